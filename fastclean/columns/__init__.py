@@ -1,0 +1,1 @@
+"""Names, dtypes and missing values: what every layer must agree on about a column."""

@@ -1,0 +1,42 @@
+"""The errors and the warning that fastclean raises."""
+
+from collections.abc import Iterable
+
+
+class FastcleanError(Exception):
+    """The base of every error. The message names the cause and the fix."""
+
+
+class OptionError(FastcleanError, ValueError):
+    """An option is unknown, has a wrong value, or would be ignored."""
+
+
+class ColumnError(FastcleanError, ValueError):
+    """A column is absent, has a dtype that the step cannot use, or would be overwritten."""
+
+
+class DataError(FastcleanError, ValueError):
+    """The values in a table do not allow what was asked."""
+
+
+class FileError(FastcleanError):
+    """A file cannot be read or written."""
+
+
+class MemoryLimitError(FastcleanError):
+    """The work does not fit in `memory_limit`."""
+
+
+class FastcleanWarning(UserWarning):
+    """Something that a user should know about a result."""
+
+
+def did_you_mean(name: str, choices: Iterable[str]) -> str:
+    """The sentence that follows "unknown name": the nearest choice, or else a list of them."""
+    import difflib
+
+    known = list(choices)
+    if near := difflib.get_close_matches(name, known, n=1):
+        return f"Did you mean {near[0]!r}?"
+    more = ", ..." if len(known) > 20 else ""
+    return f"Choose from: {', '.join(map(repr, known[:20]))}{more}."

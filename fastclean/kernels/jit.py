@@ -1,0 +1,64 @@
+"""Numba's options, and the few instructions that it does not offer."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba import types
+from numba.extending import intrinsic as _intrinsic
+from numpy.typing import NDArray
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+Floats = NDArray[np.floating[Any]]
+Integers = NDArray[np.int64]
+Addresses = NDArray[np.uintp]
+
+
+def kernel(function: F) -> F:
+    """Compile on first call, and cache on disk. The cache overlooks callees in other files."""
+    return _compile(function, fastmath=False)
+
+
+def summing_kernel(function: F) -> F:
+    """A kernel whose sums may be reordered, so that they vectorise. NaN keeps its meaning."""
+    return _compile(function, fastmath={"reassoc", "contract", "nsz"})
+
+
+def _compile(function: F, fastmath: bool | set[str]) -> F:
+    options = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
+    try:
+        return cast(F, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # there is no folder that the cache could be written to
+        return cast(F, numba.njit(**options)(function))
+
+
+def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
+    return cast(Callable[..., Any], _intrinsic(definition))
+
+
+def addresses(columns: Sequence[Floats]) -> Addresses:
+    """Where contiguous columns lie, for `column_at`. The caller must keep them alive.
+
+    A tuple of arrays would compile once for each length, and a matrix would be a copy.
+    """
+    assert all(column.flags.c_contiguous and column.dtype == np.float64 for column in columns)
+    return np.array([column.ctypes.data for column in columns], dtype=np.uintp)
+
+
+@intrinsic
+def _as_pointer(_: Any, address: Any) -> Any:
+    pointer = types.CPointer(types.float64)
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], context.get_value_type(pointer))
+
+    return pointer(address), generate
+
+
+@kernel
+def column_at(columns: Addresses, index: int, start: int, size: int) -> Floats:
+    """`size` values of one column, from row `start`."""
+    values: Floats = numba.carray(_as_pointer(columns[index] + np.uintp(8 * start)), size)
+    return values

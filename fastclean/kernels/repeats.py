@@ -1,0 +1,113 @@
+"""Finding repeated hashes, in tables small enough to stay in cache.
+
+A record is two words: a 64-bit hash, then 40 bits of a second hash above the row's 24-bit offset
+in its chunk. The top bits of the first hash choose the record's bucket.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastclean.kernels.jit import Integers, kernel
+
+Words = NDArray[np.uint64]
+Bits = NDArray[np.uint8]
+
+_OFFSET_BITS = np.uint64(24)
+_OFFSET = np.uint64(2**24 - 1)
+
+
+@kernel
+def partition(
+    first: Words, second: Words, offsets: NDArray[np.uint32], bucket_bits: int
+) -> tuple[Words, Integers]:
+    """Records ordered by bucket and then by row, and where each bucket starts."""
+    shift = np.uint64(64 - bucket_bits)
+    starts = np.zeros(2**bucket_bits + 1, dtype=np.int64)
+    for row in range(len(first)):
+        starts[np.int64(first[row] >> shift) + 1] += 1
+    ends = np.empty(len(starts) - 1, dtype=np.uint64)
+    for bucket in range(len(ends)):
+        ends[bucket] = starts[bucket]
+        starts[bucket + 1] += starts[bucket]
+    records = np.empty((len(first), 2), dtype=np.uint64)
+    for row in range(len(first)):
+        at = ends[first[row] >> shift]
+        ends[first[row] >> shift] = at + np.uint64(1)
+        records[at, 0] = first[row]
+        records[at, 1] = (second[row] & ~_OFFSET) | np.uint64(offsets[row])
+    return records, starts
+
+
+@kernel
+def find_repeats(
+    records: Words, bounds: Integers, backward: bool, mark_all: bool, marked: Bits
+) -> None:
+    """Set `marked` to 1 for records that repeat another, and to 2 for those they repeat.
+
+    Chunk c's records of bucket b lie from `bounds[c, b]` to `bounds[c, b + 1]`. The survivor is
+    the first, or the last if `backward`. It is marked only if `mark_all`.
+    """
+    chunks, buckets = bounds.shape[0], bounds.shape[1] - 1
+    table = np.empty(0, dtype=np.uint32)
+    for bucket in range(buckets):
+        rows, slots = 0, 16
+        for chunk in range(chunks):
+            rows += bounds[chunk, bucket + 1] - bounds[chunk, bucket]
+        while slots < 4 * rows:  # a sparse table keeps the probe's branch predictable
+            slots *= 2
+        if len(table) < slots:
+            table = np.empty(slots, dtype=np.uint32)
+        for i in range(slots):
+            table[i] = 0
+        mask = np.uint64(slots - 1)
+        for c in range(chunks):
+            chunk = chunks - 1 - c if backward else c
+            start, stop = bounds[chunk, bucket], bounds[chunk, bucket + 1]
+            for i in range(stop - start):
+                at = np.uint64(stop - 1 - i if backward else start + i)
+                slot = records[at, 0] & mask
+                while table[slot]:
+                    other = np.uint64(table[slot]) - np.uint64(1)
+                    if (
+                        records[other, 0] == records[at, 0]
+                        and (records[other, 1] ^ records[at, 1]) >> _OFFSET_BITS == 0
+                    ):
+                        marked[at] = 1
+                        if mark_all:
+                            marked[other] = 2
+                        break
+                    slot = (slot + np.uint64(1)) & mask
+                else:
+                    table[slot] = at + np.uint64(1)
+
+
+@kernel
+def marked_positions(records: Words, bounds: Integers, marked: Bits, bases: Integers) -> Integers:
+    """For each marked record, its chunk's base plus its offset."""
+    count = 0
+    for i in range(len(marked)):
+        count += marked[i] != 0
+    positions = np.empty(count + 1, dtype=np.int64)
+    count = 0
+    for chunk in range(len(bounds)):
+        for at in range(bounds[chunk, 0], bounds[chunk, -1]):
+            positions[count] = bases[chunk] + np.int64(records[at, 1] & _OFFSET)
+            count += marked[at] != 0
+    return positions[:count]
+
+
+@kernel
+def drop_repeats(records: Words, starts: Integers, marked: Bits, out: Words) -> None:
+    """Copy one chunk's survivors to `out`, which has a spare row, and move `starts` to match."""
+    end = start = 0
+    for bucket in range(1, len(starts)):
+        for at in range(start, starts[bucket]):
+            out[end, 0], out[end, 1] = records[at, 0], records[at, 1]
+            end += marked[at] != 1
+        start, starts[bucket] = starts[bucket], end
+
+
+@kernel
+def set_bits(bits: Bits, positions: Integers) -> None:
+    for position in positions:
+        bits[position >> 3] |= np.uint8(1 << (position & 7))
