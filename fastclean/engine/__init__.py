@@ -1,0 +1,1 @@
+"""Passes over chunks, within a memory budget. Knows nothing of cleaning."""

@@ -1,0 +1,93 @@
+"""How a memory limit is shared out."""
+
+import functools
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from fastclean.errors import MemoryLimitError, OptionError
+from fastclean.files.source import MAX_CHUNK_ROWS, ChunkSize
+
+MB = 10**6
+LIBRARIES = 200 * MB
+"""What Numba, its compiled kernels and Polars' code add to a process."""
+SMALLEST = LIBRARIES + 50 * MB
+
+PROCESS = 90 * MB
+"""Python with Polars and NumPy imported."""
+
+_CHUNK_ROWS = 2**18
+_CHUNK_BYTES = 32 * MB
+_COPIES = 4  # of a chunk, alive while it is decoded, edited and encoded
+
+
+@dataclass(frozen=True)
+class Budget:
+    """Shares of a limit, in bytes. They depend on nothing else, so results are repeatable."""
+
+    limit: int
+    chunk: ChunkSize
+    flowing: int
+    """For chunks on their way from the source to the destination."""
+    most_tasks: int
+    """Chunks that may be in flight at once."""
+    kept: int
+    """For what `Scratch` holds in memory between passes."""
+    states: int
+    """For the states of one pass together, and for the work on them between passes."""
+
+    @classmethod
+    def of(cls, memory_limit: int | str | None, chunk_rows: int | None = None) -> "Budget":
+        limit = max(_available() // 4, SMALLEST) if memory_limit is None else to_bytes(memory_limit)
+        if limit < SMALLEST:
+            raise too_small(limit, SMALLEST)
+        if chunk_rows is not None and not (
+            isinstance(chunk_rows, int) and 1 <= chunk_rows <= MAX_CHUNK_ROWS
+        ):
+            raise OptionError(f"chunk_rows must be from 1 to {MAX_CHUNK_ROWS}, not {chunk_rows!r}.")
+        usable = limit - LIBRARIES
+        flowing = min(usable // 2, max(usable // 4, 400 * MB))
+        chunk_bytes = min(_CHUNK_BYTES, flowing // (4 * _COPIES))
+        return cls(
+            limit=limit,
+            chunk=ChunkSize(chunk_rows or _CHUNK_ROWS, chunk_bytes),
+            flowing=flowing,
+            most_tasks=flowing // (_COPIES * chunk_bytes),
+            kept=usable - flowing - usable // 5,
+            states=usable // 5,
+        )
+
+
+def process_limit(size: int | str) -> int:
+    """The `memory_limit` that keeps a whole process, which does nothing else, within `size`."""
+    if (limit := to_bytes(size)) < SMALLEST + PROCESS:
+        raise too_small(limit, SMALLEST + PROCESS)
+    return limit - PROCESS
+
+
+def too_small(limit: int, needed: int, purpose: str = "to work in") -> MemoryLimitError:
+    return MemoryLimitError(
+        f"a memory limit of {limit / MB:g}MB is too small {purpose}. "
+        f"The smallest that would do is {-(-needed // MB)}MB."
+    )
+
+
+def to_bytes(size: int | str) -> int:
+    """Bytes in a number, or in text such as "1GB" (10^9) or "512 MiB"."""
+    match = re.fullmatch(r"\s*(\d+\.?\d*(?:e\+?\d+)?)\s*(?:([kmgt])(i?))?b?\s*", str(size).lower())
+    if not match:
+        raise OptionError(f"memory_limit must be bytes, or text such as '1GB', not {size!r}.")
+    number, prefix, binary = match.groups()
+    return int(float(number) * (1024 if binary else 1000) ** " kmgt".index(prefix or " "))
+
+
+@functools.cache
+def _available() -> int:
+    """The memory that this process may use: the machine's, or its container's."""
+    import psutil
+
+    limits = [psutil.virtual_memory().total]
+    for name in ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"]:
+        if Path(name).exists() and (text := Path(name).read_text().strip()).isdigit():
+            limits.append(int(text))
+    return int(min(limits))

@@ -1,0 +1,50 @@
+"""From what users pass as `data` and options to a table."""
+
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+
+import polars as pl
+
+from fastclean.engine.runtime import RunOptions, Runtime
+from fastclean.engine.table import Table
+from fastclean.errors import OptionError, did_you_mean
+from fastclean.files.source import FrameSource, PlanSource, Source
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+T = TypeVar("T")
+Data: TypeAlias = "pl.DataFrame | pl.LazyFrame | pd.DataFrame | str | os.PathLike[str]"
+
+
+def split_options(options: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The options of the run, and those of `scan`."""
+    run = {name: value for name, value in options.items() if name in RunOptions.__annotations__}
+    return run, {name: value for name, value in options.items() if name not in run}
+
+
+def as_source(data: Data, **scan_options: Any) -> Source:
+    if isinstance(data, str | os.PathLike):
+        from fastclean.files.reading import open_source
+
+        return open_source(data, **scan_options)
+    for name in scan_options:
+        hint = did_you_mean(name, RunOptions.__annotations__)
+        raise OptionError(f"{name!r} is not an option for a frame. {hint}")
+    if isinstance(data, pl.DataFrame):
+        return FrameSource(data)
+    if isinstance(data, pl.LazyFrame):
+        return PlanSource(data)
+    raise OptionError(f"data must be a frame or a path, not {type(data).__name__}.")
+
+
+def with_table(data: Data, options: dict[str, Any], job: Callable[[Table], T]) -> T:
+    """Run `job` on `data`, and free what it used. Every call that reads data starts here."""
+    run, scan = split_options(options)
+    with Runtime(**run) as runtime:
+        return job(Table(as_source(data, **scan), runtime))
+
+
+def is_in_memory(data: Data) -> bool:
+    return not isinstance(data, str | os.PathLike | pl.LazyFrame)

@@ -1,0 +1,134 @@
+"""Which rows repeat another, in bounded memory.
+
+One pass hashes each chunk's keys twice and sorts the records into buckets by hash. Equal keys
+share a bucket, so buckets are then searched on their own, on any worker.
+"""
+
+import functools
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from fastclean.columns.axis import Integers
+from fastclean.columns.missing import is_missing, nulls_as_nan
+from fastclean.columns.names import OFFSET, pick
+from fastclean.engine.marks import Bits, Marks
+from fastclean.engine.passes import Context
+from fastclean.engine.questions import Fit, Reduction, ask
+from fastclean.engine.scratch import KeptArray, read_rows
+from fastclean.engine.table import Chunk, Table
+
+Keep = Literal["first", "last", "none"]
+
+_SEEDS = (0x9E3779B97F4A7C15, 0x243F6A8885A308D3)
+_BUCKET_ROWS = 2**15  # with its table, a bucket this size stays in a core's own cache
+_BYTES_PER_RECORD = 16 + 1 + 8  # the record, its mark and its position
+_BATCH_RECORDS = 2**20
+
+
+@dataclass(frozen=True)
+class _Piece:
+    """One chunk's distinct records, and its repeats within itself."""
+
+    records: KeptArray
+    starts: Integers
+    repeats: Bits
+
+
+@dataclass(frozen=True)
+class _Hashes(Reduction[list[_Piece]]):
+    keys: tuple[str, ...]
+    keep: Keep
+    match_missing: bool
+    bucket_bits: int
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (*self.keys, OFFSET)
+
+    def reduce(self, chunk: Chunk) -> list[_Piece]:
+        from fastclean.kernels import repeats as kernels
+
+        frame = chunk.frame
+        if not self.match_missing and all(_may_miss(frame.get_column(key)) for key in self.keys):
+            missing = (is_missing(key, frame.schema[key]) for key in self.keys)
+            frame = pick(frame, self.columns).filter(~pl.all_horizontal(missing))
+        keys = pl.DataFrame([nulls_as_nan(frame.get_column(key)) for key in self.keys])
+        first, second = (keys.hash_rows(seed).to_numpy() for seed in _SEEDS)
+        offsets = frame.get_column(OFFSET).to_numpy()
+        for array in [first, second, offsets]:
+            array.flags.writeable = False
+        records, starts = kernels.partition(first, second, offsets, self.bucket_bits)
+        # With each chunk's own repeats gone, no key can make a bucket much larger than the rest.
+        marked, positions = _search(records, starts[np.newaxis], np.zeros(1, np.int64), self.keep)
+        repeats = np.zeros(-(-chunk.height // 8), dtype=np.uint8)
+        kernels.set_bits(repeats, positions)
+        if len(positions):
+            distinct = np.empty((len(records) - np.count_nonzero(marked == 1) + 1, 2), np.uint64)
+            kernels.drop_repeats(records, starts, marked, distinct)
+            records = distinct[:-1]
+        return [_Piece(chunk.scratch.keep_array(records), starts.astype(np.int32), repeats)]
+
+    def merge(self, earlier: list[_Piece], later: list[_Piece]) -> list[_Piece]:
+        earlier += later
+        return earlier
+
+
+def mark_repeats(
+    context: Context, table: Table, keys: tuple[str, ...], keep: Keep, match_missing: bool
+) -> Fit[Marks]:
+    from fastclean.kernels.repeats import set_bits
+
+    runtime = context.runtime
+    rows = context.rows_estimate or 2**25
+    bucket_bits = min(max(math.ceil(math.log2(max(rows / _BUCKET_ROWS, 1))), 1), 11)
+    pieces = yield from ask(_Hashes(keys, keep, match_missing, bucket_bits))
+    marks = Marks(table.heights or [])
+    for index, piece in enumerate(pieces[: len(marks.heights)]):
+        marks.of_chunk(index)[:] = piece.repeats
+    if len(pieces) > 1:
+        starts = np.stack([piece.starts for piece in pieces])
+        arrays = [piece.records for piece in pieces]
+        del pieces
+        room = (runtime.budget.states + runtime.budget.flowing // 2) // runtime.threads
+        most = min(max(_BATCH_RECORDS, 4096 * len(arrays)), room // _BYTES_PER_RECORD)
+        step = max(1, int(most * 2**bucket_bits / max(starts[:, -1].sum(), 1)))
+        tasks = (
+            functools.partial(
+                _search_buckets, arrays, starts[:, b : b + step + 1], marks.bases, keep
+            )
+            for b in range(0, 2**bucket_bits, step)
+        )
+        for positions in runtime.run(tasks):
+            set_bits(marks.bits, positions)
+    return marks
+
+
+def _search_buckets(
+    arrays: list[KeptArray], starts: Integers, bases: Integers, keep: Keep
+) -> Integers:
+    sizes = starts[:, -1] - starts[:, 0]
+    ends = np.cumsum(sizes, dtype=np.int64)
+    records = np.empty((ends[-1], 2), dtype=np.uint64)
+    for array, start, size, end in zip(
+        arrays, starts[:, 0].tolist(), sizes.tolist(), ends.tolist()
+    ):
+        read_rows(array, start, records[end - size : end])
+    return _search(records, starts + (ends - starts[:, -1])[:, np.newaxis], bases, keep)[1]
+
+
+def _search(
+    records: np.typing.NDArray[np.uint64], bounds: Integers, bases: Integers, keep: Keep
+) -> tuple[Bits, Integers]:
+    from fastclean.kernels.repeats import find_repeats, marked_positions
+
+    marked = np.zeros(len(records), dtype=np.uint8)
+    find_repeats(records, bounds, keep == "last", keep == "none", marked)
+    return marked, marked_positions(records, bounds, marked, bases)
+
+
+def _may_miss(column: pl.Series) -> bool:
+    return column.has_nulls() or column.dtype.is_float()

@@ -1,0 +1,1 @@
+"""Reading tables in parts, and writing them safely."""

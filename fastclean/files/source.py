@@ -1,0 +1,105 @@
+"""What the engine asks of any table: a schema, and parts that load on their own."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from fastclean.columns.names import col, pick
+from fastclean.files.streams import batches
+
+MAX_CHUNK_ROWS = 2**24
+"""Dedupe keeps a row's offset in its chunk in 24 bits."""
+
+
+@dataclass(frozen=True)
+class ChunkSize:
+    """A part holds at most `rows` rows, and takes about `bytes` of memory once loaded."""
+
+    rows: int
+    bytes: int
+
+    def rows_at(self, row_bytes: float) -> int:
+        return max(1, min(self.rows, int(self.bytes / max(row_bytes, 1))))
+
+
+class Part(ABC):
+    """Consecutive rows of a table. It can be pickled, and loaded on any thread."""
+
+    rows: int | None = None
+    """Its height, if that is known without loading it."""
+    cheap = False
+    """Whether loading it again costs less than spilling it."""
+
+    @abstractmethod
+    def load(self, columns: Sequence[str]) -> pl.DataFrame:
+        """These columns, in this order. With no columns, a frame that still has its height."""
+
+
+class Source(ABC):
+    schema: pl.Schema
+    rows: int | None = None
+    """The number of rows, if it and every part's is known without a pass."""
+    repeatable = True
+    """Whether each call of `parts` gives the same rows, cut in the same places."""
+    paths: tuple[Path, ...] = ()
+    """The files that it reads, which no output may overwrite."""
+    notes: tuple[str, ...] = ()
+
+    @abstractmethod
+    def parts(self, size: ChunkSize, columns: Sequence[str]) -> Iterator[Part]:
+        """The table in order. Only `columns` will be loaded."""
+
+    @abstractmethod
+    def lazy(self) -> pl.LazyFrame: ...
+
+    def rows_estimate(self) -> int | None:
+        return self.rows
+
+    def why_text(self, column: str) -> str | None:
+        """For an error: the cell that kept a column from being numbers or dates, and the fix."""
+        return None
+
+
+@dataclass(eq=False)
+class FramePart(Part):
+    frame: pl.DataFrame
+
+    def __post_init__(self) -> None:
+        self.rows = self.frame.height
+
+    def load(self, columns: Sequence[str]) -> pl.DataFrame:
+        return self.frame if self.frame.columns == list(columns) else pick(self.frame, columns)
+
+
+class FrameSource(Source):
+    """A frame in memory. Its parts are views."""
+
+    def __init__(self, frame: pl.DataFrame) -> None:
+        self.frame, self.schema, self.rows = frame, frame.schema, frame.height
+
+    def parts(self, size: ChunkSize, columns: Sequence[str]) -> Iterator[Part]:
+        frame = pick(self.frame, columns)
+        step = size.rows_at(self.frame.estimated_size() / max(self.frame.height, 1))
+        return (FramePart(frame.slice(start, step)) for start in range(0, frame.height, step))
+
+    def lazy(self) -> pl.LazyFrame:
+        return self.frame.lazy()
+
+
+class PlanSource(Source):
+    """Any LazyFrame. Its rows may come in another order each time that it runs."""
+
+    repeatable = False
+
+    def __init__(self, plan: pl.LazyFrame) -> None:
+        self.plan, self.schema = plan, plan.collect_schema()
+
+    def parts(self, size: ChunkSize, columns: Sequence[str]) -> Iterator[Part]:
+        plan = self.plan.select(map(col, columns or self.schema.names()[:1]))
+        return map(FramePart, batches(plan, size.rows_at(16 * len(self.schema))))
+
+    def lazy(self) -> pl.LazyFrame:
+        return self.plan
