@@ -1,0 +1,9 @@
+import polars as pl
+import pytest
+
+import fastclean as fc
+
+
+@pytest.fixture(autouse=True)
+def _names_for_docstrings(doctest_namespace):
+    doctest_namespace.update(fc=fc, pl=pl)

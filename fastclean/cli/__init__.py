@@ -1,0 +1,26 @@
+"""The command line."""
+
+import sys
+import warnings
+from collections.abc import Sequence
+
+from fastclean.cli.arguments import parser
+from fastclean.errors import FastcleanError, FastcleanWarning
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    options = vars(parser().parse_args(arguments))
+    try:
+        # Imported late, so that `--help` does not wait for Polars.
+        from fastclean.cli import commands
+
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", FastcleanWarning)  # commands print their own notes
+            getattr(commands, options.pop("command"))(**options)
+    except FastcleanError as error:
+        from fastclean.cli.terminal import printable
+
+        sys.exit(f"error: {printable(str(error))}")
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        sys.exit(130)

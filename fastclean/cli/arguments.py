@@ -1,0 +1,53 @@
+"""The commands and their options. An option that is not given is not passed on."""
+
+import argparse
+
+from fastclean import __version__
+
+
+def parser() -> argparse.ArgumentParser:
+    root = argparse.ArgumentParser(
+        prog="fastclean", description="Clean tables of any size, exactly and in bounded memory."
+    )
+    root.add_argument("--version", action="version", version=f"fastclean {__version__}")
+    commands = root.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, purpose: str) -> argparse.ArgumentParser:
+        added = commands.add_parser(
+            name,
+            help=purpose,
+            description=purpose,
+            argument_default=argparse.SUPPRESS,
+            allow_abbrev=False,
+        )
+        added.add_argument("source", metavar="IN", help="a file, glob or folder")
+        _add_run_options(added)
+        _add_scan_options(added)
+        return added
+
+    clean = command("clean", "Fit a recipe on a file, and write the cleaned file.")
+    clean.add_argument("--recipe", required=True, metavar="TOML", help="the steps to run")
+    clean.add_argument("--save-fit", metavar="JSON", help="keep what was learned, for `apply`")
+    _add_output_options(clean)
+
+    apply = command("apply", "Clean a file with what an earlier run learned.")
+    apply.add_argument("--fit", required=True, metavar="JSON", help="from `clean --save-fit`")
+    _add_output_options(apply)
+    return root
+
+
+def _add_output_options(command: argparse.ArgumentParser) -> None:
+    command.add_argument("destination", metavar="OUT", help="its extension sets the format")
+
+
+def _add_run_options(command: argparse.ArgumentParser) -> None:
+    group = command.add_argument_group("running")
+    group.add_argument("--memory-limit", metavar="SIZE", help="for the whole process, such as 1GB")
+    group.add_argument("--temp-dir", metavar="FOLDER", help="where data spills past that limit")
+    group.add_argument("--chunk-rows", type=int, metavar="N", help="the most rows in a chunk")
+    group.add_argument("--quiet", action="store_true", help="print only errors")
+
+
+def _add_scan_options(command: argparse.ArgumentParser) -> None:
+    group = command.add_argument_group("reading")
+    group.add_argument("--separator", metavar="CHAR")

@@ -1,0 +1,1 @@
+"""Recipes: planning, fitting, applying and saving them."""

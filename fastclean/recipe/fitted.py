@@ -1,0 +1,112 @@
+"""A recipe with what it learned."""
+
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self, overload
+
+import polars as pl
+
+from fastclean.engine.inputs import Data, as_source, is_in_memory, split_options, with_table
+from fastclean.engine.runtime import Runtime
+from fastclean.engine.table import Table
+from fastclean.errors import FastcleanWarning
+from fastclean.files.atomic import PathLike
+from fastclean.files.source import Source
+from fastclean.recipe.applying import to_frame, to_plan
+from fastclean.recipe.fitting import Prepared, prepare
+from fastclean.recipe.recipe import Recipe
+from fastclean.recipe.stages import Plan, plan
+from fastclean.recipe.summary import statistics_table
+from fastclean.rules.base import Rule
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FittedRecipe:
+    """Applies the same constants to any data with the same columns."""
+
+    recipe: Recipe
+    """With exact names in place of selectors."""
+    rules: tuple[Rule, ...]
+    notes: list[str]
+
+    @classmethod
+    def of(cls, planned: Plan, prepared: Prepared, source: Source) -> Self:
+        recipe = Recipe(*(each.step for each in planned.steps))
+        return cls(recipe, prepared.rules, [*source.notes, *prepared.notes])
+
+    def announced(self) -> Self:
+        warn(self.notes)
+        return self
+
+    def bound_to(self, source: Source) -> tuple[Plan, tuple[Rule, ...]]:
+        """The plan and rules for new data, whose names may differ in case and padding."""
+        planned = plan(self.recipe.steps, source.schema, source)
+        renames = {
+            old: new
+            for before, after in zip(self.recipe.steps, planned.steps)
+            for option, columns in before.column_options().items()
+            for old, new in zip(columns, getattr(after.step, option))  # type: ignore[arg-type]
+            if old != new
+        }
+        return planned, tuple(
+            rule.renamed(renames) for rule in self.rules
+        ) if renames else self.rules
+
+    @overload
+    def transform(self, data: pl.DataFrame, **options: Any) -> pl.DataFrame: ...
+    @overload
+    def transform(self, data: pl.LazyFrame | PathLike, **options: Any) -> pl.LazyFrame: ...
+    @overload
+    def transform(self, data: Any, **options: Any) -> Any: ...
+    def transform(self, data: Data, **options: Any) -> Any:
+        """Cleaned data of the kind given. A LazyFrame or path gives a plan that read nothing."""
+
+        def job(table: Table) -> pl.DataFrame:
+            planned, rules = self.bound_to(table.source)
+            prepare(planned, table, rules, applying=True)
+            return to_frame(planned, rules, table)
+
+        if is_in_memory(data):
+            return with_table(data, options, job)
+        run, scan = split_options(options)
+        with Runtime(**run):  # refuses bad options now, not when the plan runs
+            source = as_source(data, **scan)
+        return to_plan(*self.bound_to(source), source.lazy(), run)
+
+    def summary(self) -> pl.DataFrame:
+        """What each step learned: `step`, `kind`, `column`, `statistic` and `value`.
+
+        `group` is there if a step has groups, and `text` if a value is not a number.
+        """
+        return statistics_table(self.recipe.steps, self.rules)
+
+    def save(self, path: PathLike) -> None:
+        """Write readable JSON."""
+        from fastclean.recipe.formats import save_fit
+
+        save_fit(self.recipe.steps, self.rules, self.notes, path)
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        from fastclean.recipe.formats import load_fit
+
+        steps, rules, notes = load_fit(path)
+        return cls(Recipe(*steps), tuple(rules), notes)
+
+    def __repr__(self) -> str:
+        return f"Fitted{self.recipe!r}"
+
+
+def warn(notes: list[str]) -> None:
+    """Raise each note as a warning, at the line of the user's code that led to it."""
+    import inspect
+
+    if not notes:
+        return
+    package, level = str(Path(__file__).parents[1]), 1
+    frame = inspect.currentframe()
+    while frame and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    for note in notes:
+        warnings.warn(note, FastcleanWarning, stacklevel=level)

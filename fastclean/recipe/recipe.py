@@ -1,0 +1,92 @@
+"""Steps in order, before they have seen any data."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, overload
+
+import polars as pl
+
+from fastclean.engine.inputs import Data, as_source, is_in_memory, split_options, with_table
+from fastclean.engine.table import Table
+from fastclean.errors import OptionError
+from fastclean.files.atomic import PathLike
+from fastclean.recipe.applying import to_frame
+from fastclean.recipe.fitting import prepare
+from fastclean.recipe.stages import plan
+from fastclean.steps.base import Step
+
+if TYPE_CHECKING:
+    from fastclean.recipe.fitted import FittedRecipe
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Recipe:
+    """Steps to run in order. Each learns from the output of those before it.
+
+    >>> recipe = fc.Recipe(fc.Dedupe(), fc.Impute("x"))
+    >>> recipe.fit_transform(pl.DataFrame({"x": [1, 1, 3, None]}))["x"].to_list()
+    [1, 3, 2]
+    """
+
+    steps: tuple[Step, ...]
+
+    def __init__(self, *steps: Step) -> None:
+        for step in steps:
+            if not isinstance(step, Step):
+                raise OptionError(
+                    f"a recipe takes steps, as in Recipe(Dedupe(), Impute('x')), not {step!r}."
+                )
+        object.__setattr__(self, "steps", steps)
+
+    def fit(self, data: Data, **options: Any) -> "FittedRecipe":
+        """Learn each step's constants from `data`."""
+        from fastclean.recipe.fitted import FittedRecipe
+
+        def job(table: Table) -> FittedRecipe:
+            planned = plan(self.steps, table.source.schema, table.source)
+            return FittedRecipe.of(planned, prepare(planned, table), table.source)
+
+        return with_table(data, options, job).announced()
+
+    @overload
+    def fit_transform(self, data: pl.DataFrame, **options: Any) -> pl.DataFrame: ...
+    @overload
+    def fit_transform(self, data: pl.LazyFrame | PathLike, **options: Any) -> pl.LazyFrame: ...
+    @overload
+    def fit_transform(self, data: Any, **options: Any) -> Any: ...
+    def fit_transform(self, data: Data, **options: Any) -> Any:
+        """Fit, and give the cleaned data: of the kind given, or a LazyFrame for a path."""
+        from fastclean.recipe.fitted import FittedRecipe
+
+        if not is_in_memory(data):
+            return self.fit(data, **options).transform(data, **options)
+
+        def job(table: Table) -> tuple[FittedRecipe, pl.DataFrame]:
+            planned = plan(self.steps, table.source.schema)
+            prepared = prepare(planned, table, applying=True)
+            return FittedRecipe.of(planned, prepared, table.source), to_frame(
+                planned, prepared.rules, table
+            )
+
+        fitted, cleaned = with_table(data, options, job)
+        fitted.announced()
+        return cleaned
+
+    def explain(self, data: Data, **options: Any) -> str:
+        """The stages and the output columns, from the schema alone."""
+        source = as_source(data, **split_options(options)[1])
+        return str(plan(self.steps, source.schema, source))
+
+    def save(self, path: PathLike) -> None:
+        """Write TOML: a `[[step]]` table for each step."""
+        from fastclean.recipe.formats import save_recipe
+
+        save_recipe(self.steps, path)
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Recipe":
+        from fastclean.recipe.formats import load_recipe
+
+        return cls(*load_recipe(path))
+
+    def __repr__(self) -> str:
+        return "Recipe(\n" + "".join(f"    {step!r},\n" for step in self.steps) + ")"

@@ -1,0 +1,1 @@
+"""Learned constants, and the edits that they make to a table."""

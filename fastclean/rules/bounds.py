@@ -1,0 +1,98 @@
+"""Values outside a lower and an upper bound."""
+
+import math
+import sys
+from collections.abc import Iterator
+from typing import Literal
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from fastclean.columns.axis import Axis, Floats
+from fastclean.columns.names import col
+from fastclean.rules.base import Add, Change, Drop, Edit, Flag, Rule, Statistic
+from fastclean.rules.constants import Constants, Lookup
+
+Action = Literal["flag", "null", "clip", "drop"]
+
+
+class Score(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """`factor` × the distance beyond the `low` to `high` statistics, over the `spread` one."""
+
+    suffix: str
+    low: str
+    high: str
+    spread: str
+    factor: float
+    log: bool
+
+
+class Bounds(Rule, frozen=True):
+    """Uses the constants `lower` and `upper`. An infinite one catches only infinite values."""
+
+    axes: tuple[Axis, ...]
+    constants: Constants
+    action: Action
+    suffix: str
+    score: Score | None = None
+
+    def edits(self, schema: pl.Schema) -> list[Edit]:
+        lookup = Lookup(self.constants.keys, schema)
+        edits = []
+        for axis in self.axes:
+            edits += self._act(axis, schema[axis.column], lookup)
+            if self.score:
+                edits.append(self._score(self.score, axis, schema[axis.column], lookup))
+        return [*lookup.edits(), *edits]
+
+    def statistics(self) -> Iterator[Statistic]:
+        for axis in self.axes:
+            yield from self.constants.statistics(axis)
+
+    def _act(self, axis: Axis, dtype: pl.DataType, lookup: Lookup) -> list[Edit]:
+        name = axis.column
+        lower, upper = (self.constants.values(name, side) for side in ["lower", "upper"])
+        if self.action == "clip":
+            return [_clip(axis, dtype, lower, upper, lookup)]
+        value, largest = axis.expr(dtype), sys.float_info.max
+        outside = pl.lit(False) & value.is_null()
+        if not math.isnan(upper[0]):  # to Polars, NaN is the largest number
+            outside = (value > lookup(pl.Series(np.minimum(upper, largest)))) & value.is_not_nan()
+        if not math.isnan(lower[0]):
+            outside |= value < lookup(pl.Series(np.maximum(lower, -largest)))
+        if self.action == "null":
+            return [Change(name, outside, pl.when(outside).then(None).otherwise(col(name)))]
+        return [
+            Drop(name, outside)
+            if self.action == "drop"
+            else Flag(name, outside, name + self.suffix)
+        ]
+
+    def _score(self, score: Score, axis: Axis, dtype: pl.DataType, lookup: Lookup) -> Edit:
+        low, high, spread = (
+            lookup(pl.Series(self.constants.values(axis.column, name), nan_to_null=True))
+            for name in [score.low, score.high, score.spread]
+        )
+        value = axis.expr(dtype)
+        if score.log:
+            value = value.clip(lower_bound=0.0).log()
+        distance = value - (low if score.low == score.high else value.clip(low, high))
+        unit = pl.when(spread > 0).then(spread)
+        return Add(axis.column + score.suffix, (score.factor * distance / unit).fill_nan(None))
+
+
+def _clip(axis: Axis, dtype: pl.DataType, lower: Floats, upper: Floats, lookup: Lookup) -> Change:
+    value = col(axis.column)
+    if dtype == pl.Null:
+        return Change(axis.column, value.is_not_null(), value)
+    low = axis.cells(np.where(np.isnan(lower), -np.inf, lower), dtype, "up")
+    high = axis.cells(np.where(np.isnan(upper), np.inf, upper), dtype, "down")
+    ordered = low <= high  # not so where no value of the dtype lies between the bounds
+    floor, ceiling = lookup(low.zip_with(ordered, high)), lookup(high.zip_with(ordered, low))
+    moved = (value < floor) | (value > ceiling)
+    return Change(
+        axis.column,
+        moved & value.is_not_nan() if dtype.is_float() else moved,
+        value.clip(floor, ceiling),
+    )

@@ -1,0 +1,85 @@
+"""Learned values, for a whole column and for each of its groups."""
+
+import math
+from collections.abc import Iterator
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from fastclean.columns.axis import Axis, Floats, literal
+from fastclean.columns.missing import as_key, is_label
+from fastclean.columns.names import HIDDEN
+from fastclean.rules.base import Edit, Join, Statistic
+
+_NO_UNIT = {"count"}
+_LENGTHS = {"mad", "iqr", "sd"}
+
+
+class Constants(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """Numbers by column and statistic. A statistic that could not be learned is absent."""
+
+    overall: dict[str, dict[str, float]]
+    keys: pl.DataFrame | None = None
+    """One row for each group."""
+    grouped: dict[str, dict[str, pl.Series]] = {}
+    """Aligned with `keys`, and null where a group uses the overall value."""
+
+    def __post_init__(self) -> None:
+        groups = 0 if self.keys is None else self.keys.height
+        if any(len(values) != groups for c in self.grouped.values() for values in c.values()):
+            raise ValueError("there must be one value for each group")
+
+    def values(self, column: str, statistic: str) -> Floats:
+        """The overall value, then each group's. NaN where there is none."""
+        overall = self.overall[column].get(statistic, math.nan)
+        if self.keys is None:
+            return np.array([overall])
+        groups = self.grouped[column][statistic].cast(pl.Float64).fill_null(overall)
+        return np.concatenate([[overall], groups.to_numpy()])
+
+    def statistics(self, axis: Axis) -> Iterator[Statistic]:
+        def shown(name: str, value: float | pl.Series) -> float | pl.Series:
+            return value if name in _NO_UNIT | _LENGTHS else value + float(axis.origin)
+
+        for name, value in self.overall[axis.column].items():
+            yield Statistic(axis.column, name, shown(name, value))
+        for name, values in self.grouped.get(axis.column, {}).items():
+            yield Statistic(axis.column, name, shown(name, values), self.keys)
+
+
+class Lookup:
+    """Turns values into expressions: literals, or columns of one join if there are groups."""
+
+    def __init__(self, keys: pl.DataFrame | None, schema: pl.Schema) -> None:
+        self._keys, self._schema = keys, schema
+        self._columns: list[pl.Series] = []
+
+    def __call__(self, values: pl.Series) -> pl.Expr:
+        """`values` holds the overall value, then each group's."""
+        if self._keys is None:
+            return literal(values)
+        name = f"{HIDDEN}constant_{len(self._columns)}"
+        self._columns.append(values.slice(1).alias(name))
+        return pl.coalesce(pl.col(name), literal(values))
+
+    def edits(self) -> list[Edit]:
+        """The join that the expressions given so far rely on."""
+        if self._keys is None or not self._columns:
+            return []
+        keys, columns = [], []
+        usable = pl.repeat(True, self._keys.height, eager=True)
+        for index, saved in enumerate(self._keys):
+            # Next month's file may hold the same keys in another dtype.
+            dtype = self._schema[saved.name]
+            key = as_key(saved.name, dtype)
+            if is_label(dtype) or is_label(saved.dtype) or dtype == pl.Null:
+                key, cast = key.cast(pl.String), saved.cast(pl.String)
+            else:
+                cast = saved.cast(dtype, strict=False)
+                usable &= cast.cast(saved.dtype, strict=False).eq_missing(saved) | (
+                    saved.dtype == pl.Null
+                )
+            keys.append(key)
+            columns.append(cast.alias(f"{HIDDEN}key_{index}"))
+        return [Join(keys, pl.DataFrame([*columns, *self._columns]).filter(usable))]

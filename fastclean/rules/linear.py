@@ -1,0 +1,79 @@
+"""Gaps filled from a linear model."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import msgspec
+import polars as pl
+
+from fastclean.columns.axis import Axis, Floats, to_floats
+from fastclean.columns.missing import is_missing
+from fastclean.columns.names import HIDDEN, col
+from fastclean.rules.base import Edit, Flag, Let, Rule, Statistic
+from fastclean.rules.fill import fill, filled_dtype
+
+_PREDICTION = HIDDEN + "prediction"
+
+
+@dataclass(frozen=True)
+class Level:
+    """1 where a column has this label, and 0 where it has another."""
+
+    column: str
+    label: str
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.column,)
+
+    def numbers(self, frame: pl.DataFrame) -> Floats:
+        return to_floats(frame.get_column(self.column).cast(pl.String) == self.label)
+
+
+class Slope(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    axis: Axis
+    mean: float
+    """Measuring from the mean keeps the digits that a large intercept would cancel."""
+    coefficient: float
+
+
+class Linear(Rule, frozen=True):
+    """`level` + each slope × (value − mean) + each label's effect. An unseen label gives none."""
+
+    response: Axis
+    level: float | None
+    slopes: tuple[Slope, ...]
+    effects: dict[str, dict[str, float]]
+    keep_dtype: bool
+    indicator: str | None = None
+
+    def edits(self, schema: pl.Schema) -> list[Edit]:
+        name, dtype = self.response.column, schema[self.response.column]
+        result = filled_dtype(dtype, self.keep_dtype)
+        if self.level is None:
+            return fill(name, dtype, None, result, self.indicator)
+        total = pl.lit(self.level)
+        for slope in self.slopes:
+            total += slope.coefficient * (slope.axis.expr(schema[slope.axis.column]) - slope.mean)
+        for column, effects in self.effects.items():
+            labels = col(column).cast(pl.String)
+            total += labels.replace_strict(effects, default=None, return_dtype=pl.Float64)
+        prediction = pl.col(_PREDICTION)
+        usable = prediction.is_finite().fill_null(False)
+        value = self.response.cell_expr(prediction, result)
+        return [
+            Let(_PREDICTION, total),
+            *fill(name, dtype, value, result, self.indicator, usable),
+            Flag(name, is_missing(name, dtype) & ~usable),
+        ]
+
+    def statistics(self) -> Iterator[Statistic]:
+        if self.level is None:
+            return
+        name = self.response.column
+        shift = sum(s.coefficient * (s.mean + s.axis.origin) for s in self.slopes)
+        yield Statistic(name, "intercept", self.level + self.response.origin - shift)
+        for slope in self.slopes:
+            yield Statistic(name, slope.axis.column, slope.coefficient)
+        for column, effects in self.effects.items():
+            yield from (Statistic(name, f"{column}={k}", effect) for k, effect in effects.items())

@@ -1,0 +1,1 @@
+"""Statistics, each written as the questions that it asks of the engine."""

@@ -1,0 +1,85 @@
+"""Measuring several columns at once, overall and by group."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from fastclean.columns.axis import EXACT_BELOW, Axis, Floats, Numbers, unit_of
+from fastclean.engine.passes import Context
+from fastclean.engine.questions import Fit, Sample, ask, gather
+from fastclean.rules.constants import Constants
+from fastclean.stats.moments import finite
+from fastclean.stats.population import Population, population_of
+
+Measured = dict[str, Floats]
+"""Statistics by name, with one entry for each group. One of them is "count"."""
+Measure = Callable[[Population], Fit[Measured]]
+"""Must pickle, since groups are measured on the workers."""
+
+
+@dataclass(frozen=True)
+class Logarithm:
+    """Values that are not positive have none, and are skipped."""
+
+    values: Numbers
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.values.columns
+
+    def numbers(self, frame: pl.DataFrame) -> Floats:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            logarithms = np.log(self.values.numbers(frame))
+        logarithms.flags.writeable = False
+        return logarithms
+
+
+def axis_of(column: str, context: Context) -> Fit[Axis]:
+    """The column's axis, with its origin among the values if they are too large for floats."""
+    dtype = context.schema[column]
+    axis = Axis(column, unit_of(dtype))
+    if not is_wide(dtype):
+        return axis
+    sample = yield from ask(Sample((column,)))
+    values = finite(axis.numbers(sample.frame))
+    if len(values) and np.abs(values).max() >= EXACT_BELOW:
+        axis = moved(axis, float(np.partition(values, len(values) // 2)[len(values) // 2]))
+    return axis
+
+
+def is_wide(dtype: pl.DataType) -> bool:
+    return dtype in (pl.Int64, pl.UInt64, pl.Int128, pl.Datetime, pl.Duration)
+
+
+def moved(axis: Axis, offset: float) -> Axis:
+    """The axis with its origin near `offset`, unless floats are exact that far out.
+
+    The origin is even, so that ties round to even, and coarse, so that it does not depend on
+    which rows were sampled.
+    """
+    if not abs(offset) >= EXACT_BELOW:
+        return axis
+    return replace(axis, origin=axis.origin + round(offset / 2**40) * 2**40)
+
+
+def measure_columns(
+    columns: Sequence[Numbers],
+    measure: Measure,
+    context: Context,
+    by: Sequence[str] = (),
+    min_group_rows: int = 1,
+) -> Fit[Constants]:
+    """Constants under each column's name. Smaller groups are left to use the overall ones."""
+
+    def overall(values: Numbers) -> Fit[dict[str, float]]:
+        measured = yield from measure((yield from population_of(values, context)))
+        numbers = {name: float(array[0]) for name, array in measured.items()}
+        return {name: value for name, value in numbers.items() if not math.isnan(value)}
+
+    if by:
+        raise NotImplementedError("by=")
+    results = yield from gather(map(overall, columns))
+    return Constants({values.columns[0]: result for values, result in zip(columns, results)})

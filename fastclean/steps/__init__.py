@@ -1,0 +1,1 @@
+"""The steps: what users choose, and how each learns its rule."""

@@ -1,0 +1,211 @@
+"""Steps that fill gaps."""
+
+from collections.abc import Collection
+from dataclasses import KW_ONLY
+from typing import Any, Literal, Self
+
+import polars as pl
+
+from fastclean.columns.axis import Axis
+from fastclean.columns.names import Columns
+from fastclean.engine.passes import Context
+from fastclean.engine.questions import Fit, ask, gather
+from fastclean.errors import ColumnError
+from fastclean.rules.base import Rule
+from fastclean.rules.fill import FillNumber, FillValue, as_cells, filled_dtype
+from fastclean.rules.linear import Level, Linear, Slope
+from fastclean.stats.columns import Measured, axis_of, is_wide, measure_columns, moved
+from fastclean.stats.counts import mode
+from fastclean.stats.least_squares import Factor, Factorise
+from fastclean.stats.population import Population
+from fastclean.stats.ranks import MEDIAN
+from fastclean.stats.terms import Term, is_predictor, term_name, terms_of
+from fastclean.steps.base import (
+    Footprint,
+    Name,
+    Step,
+    check_cell,
+    names,
+    nothing_to_learn,
+    require,
+    require_keys,
+)
+
+
+class _Filling(Step):
+    _: KW_ONLY
+    keep_dtype: bool = False
+    indicator: bool = False
+    suffix: Name | None = None
+
+    @property
+    def indicator_suffix(self) -> str | None:
+        return (self.suffix or "_imputed") if self.indicator else None
+
+    def check(self) -> None:
+        self.only_with(self.indicator, "indicator=True", "suffix")
+
+    def _indicators(self, columns: tuple[str, ...]) -> dict[str, pl.DataType]:
+        suffix = self.indicator_suffix
+        return {name + suffix: pl.Boolean() for name in columns} if suffix else {}
+
+
+class Impute(_Filling):
+    """Fill gaps with the median, mean, mode or a constant.
+
+    >>> frame = pl.DataFrame({"x": [10, 20, None, 90]})
+    >>> fc.Recipe(fc.Impute("x")).fit_transform(frame)["x"].to_list()
+    [10, 20, 20, 90]
+    """
+
+    columns: Columns
+    _: KW_ONLY
+    strategy: Literal["median", "mean", "mode", "constant"] | None = None
+    value: Any = None
+    by: Columns | None = None
+
+    rules = (FillNumber, FillValue)
+
+    @property
+    def method(self) -> str:
+        return self.strategy or ("median" if self.value is None else "constant")
+
+    def check(self) -> None:
+        super().check()
+        self.only_with(self.method == "constant", "strategy='constant'", "value")
+        self.only_with(self.method != "constant", "a strategy that learns", "by")
+        self.only_with(self.method == "mean", "strategy='mean'", "keep_dtype")
+        if self.method == "constant":
+            check_cell("value", self.value)
+
+    def footprint(self, schema: pl.Schema) -> Footprint:
+        columns = names(self.columns)
+        require_keys(schema, names(self.by), columns)
+        changes = {name: schema[name] for name in columns}
+        if self.method == "constant":
+            for name in columns:
+                cell = pl.Series([self.value])
+                changes[name] = cell.dtype if schema[name] == pl.Null else schema[name]
+                as_cells(cell, name, changes[name])
+        elif self.method == "mode":
+            require(
+                schema, columns, lambda dtype: dtype != pl.Object, "values that can be compared"
+            )
+        else:
+            require(
+                schema, columns, needed="numbers, dates or durations (strategy='mode' takes any)"
+            )
+            changes = {name: filled_dtype(schema[name], self._keeps_dtype) for name in columns}
+        return Footprint(columns + names(self.by), changes, self._indicators(columns))
+
+    @property
+    def _keeps_dtype(self) -> bool:
+        return self.keep_dtype or self.method == "median"
+
+    def measure(self, population: Population) -> Fit[Measured]:
+        if self.method == "median":
+            count, [value] = yield from population.quantiles([MEDIAN])
+        else:
+            count, value, _ = yield from population.moments()
+        return {"count": count * 1.0, self.method: value}
+
+    def fit(self, context: Context) -> Fit[Rule]:
+        columns = names(self.columns)
+        if self.method == "constant":
+            cells = {name: pl.Series([self.value]) for name in columns}
+            return FillValue(cells, self.method, indicator=self.indicator_suffix)
+        if self.method == "mode":
+            modes = dict(zip(columns, (yield from gather(mode(name, context) for name in columns))))
+            context.notes += [nothing_to_learn(name) for name in columns if modes[name].has_nulls()]
+            return FillValue(modes, self.method, indicator=self.indicator_suffix)
+        axes = yield from gather(axis_of(name, context) for name in columns)
+        for _ in range(3):  # a median far from the origin is inexact, so measure again from there
+            constants = yield from measure_columns(axes, self.measure, context, names(self.by))
+            before, axes = axes, [
+                moved(axis, constants.overall[axis.column].get("median", 0))
+                if is_wide(context.schema[axis.column]) else axis
+                for axis in axes
+            ]  # fmt: skip
+            if axes == before:
+                break
+        context.notes += [nothing_to_learn(c) for c in columns if not constants.overall[c]["count"]]
+        return FillNumber(
+            tuple(before), constants, self.method, self._keeps_dtype, self.indicator_suffix
+        )
+
+
+class ImputeLinear(_Filling):
+    """Fill a column's gaps by least squares on other columns, learned from the complete rows.
+
+    >>> frame = pl.DataFrame({"x": [1, 2, 3], "y": [10.0, None, 30.0]})
+    >>> fc.Recipe(fc.ImputeLinear("y", predictors="x")).fit_transform(frame)["y"].to_list()
+    [10.0, 20.0, 30.0]
+    """
+
+    column: Columns
+    predictors: Columns
+
+    rules = (Linear,)
+
+    def bind(self, schema: pl.Schema, added: Collection[str] = ()) -> Self:
+        bound = super().bind(schema, added)
+        if isinstance(self.predictors, pl.Expr):  # a selector means the other columns
+            others = tuple(
+                name for name in names(bound.predictors) if name not in names(bound.column)
+            )
+            return bound.with_options(predictors=others or bound.predictors)
+        return bound
+
+    def footprint(self, schema: pl.Schema) -> Footprint:
+        column, predictors = names(self.column), names(self.predictors)
+        if len(column) > 1:
+            raise ColumnError(f"it fills one column, not {list(column)}. Use a step for each.")
+        if column[0] in predictors:
+            raise ColumnError(
+                f"column {column[0]!r} cannot predict itself. Take it out of predictors."
+            )
+        require(schema, column)
+        require(schema, predictors, is_predictor, "numbers, dates, Booleans or labels")
+        changes = {column[0]: filled_dtype(schema[column[0]], self.keep_dtype)}
+        return Footprint(column + predictors, changes, self._indicators(column))
+
+    def fit(self, context: Context) -> Fit[Rule]:
+        [name] = names(self.column)
+        *terms, response = yield from terms_of([*names(self.predictors), name], context)
+        assert isinstance(response, Axis)
+        factor = yield from ask(Factorise((*terms, response)))
+        if not factor.count:
+            context.notes.append(
+                f"no row has {name!r} and all its predictors, so it stays as it is."
+            )
+            return Linear(response, None, (), {}, self.keep_dtype, self.indicator_suffix)
+        return Linear(
+            response, *_solve(factor, terms, context), self.keep_dtype, self.indicator_suffix
+        )
+
+
+def _solve(
+    factor: Factor, terms: list[Term], context: Context
+) -> tuple[float, tuple[Slope, ...], dict[str, dict[str, float]]]:
+    effects: dict[str, dict[str, float]] = {}
+    candidates = []
+    for index, term in enumerate(terms):
+        if isinstance(term, Axis):
+            candidates.append(index)
+        elif factor.means[index] > 0:  # a label that no complete row has predicts nothing
+            candidates += [index] if term.column in effects else []
+            effects.setdefault(term.column, {})[term.label] = 0.0
+    kept = factor.independent(candidates)
+    if redundant := [repr(term_name(terms[index])) for index in candidates if index not in kept]:
+        context.notes.append(
+            f"dropped as constant or redundant predictors: {', '.join(redundant)}."
+        )
+    level, slopes = float(factor.means[-1]), []
+    for index, coefficient in zip(kept, factor.coefficients(kept, len(terms)).tolist()):
+        term, mean = terms[index], float(factor.means[index])
+        if isinstance(term, Level):
+            effects[term.column][term.label] = coefficient
+            level -= coefficient * mean
+        else:
+            slopes.append(Slope(term, mean, coefficient))
+    return level, tuple(slopes), {c: e for c, e in effects.items() if any(e.values())}
