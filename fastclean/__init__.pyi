@@ -10,7 +10,7 @@ from .steps.base import Step as Step
 from .steps.clusters import ClusterOutliers as ClusterOutliers
 from .steps.dedupe import Dedupe as Dedupe
 from .steps.impute import Impute as Impute
-from .steps.impute import ImputeLinear as ImputeLinear
+from .steps.linear import ImputeLinear as ImputeLinear
 from .steps.outliers import Cap as Cap
 from .steps.outliers import IqrOutliers as IqrOutliers
 from .steps.outliers import MadOutliers as MadOutliers

@@ -1,6 +1,8 @@
 """The errors and the warning that fastclean raises."""
 
+import importlib
 from collections.abc import Iterable
+from typing import Any
 
 
 class FastcleanError(Exception):
@@ -27,8 +29,23 @@ class MemoryLimitError(FastcleanError):
     """The work does not fit in `memory_limit`."""
 
 
+class MissingExtraError(FastcleanError, ImportError):
+    """An optional dependency is not installed."""
+
+
 class FastcleanWarning(UserWarning):
     """Something that a user should know about a result."""
+
+
+def import_extra(module: str, extra: str, purpose: str) -> Any:
+    """An optional dependency, or an error that says how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise MissingExtraError(
+            f"{purpose} needs the {extra!r} extra. In fastclean's folder, run: "
+            f"pip install '.[{extra}]'"
+        ) from None
 
 
 def did_you_mean(name: str, choices: Iterable[str]) -> str:

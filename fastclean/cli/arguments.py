@@ -3,6 +3,7 @@
 import argparse
 
 from fastclean import __version__
+from fastclean.cli.scan_options import add_scan_options
 
 
 def parser() -> argparse.ArgumentParser:
@@ -22,7 +23,7 @@ def parser() -> argparse.ArgumentParser:
         )
         added.add_argument("source", metavar="IN", help="a file, glob or folder")
         _add_run_options(added)
-        _add_scan_options(added)
+        add_scan_options(added)
         return added
 
     clean = command("clean", "Fit a recipe on a file, and write the cleaned file.")
@@ -46,8 +47,3 @@ def _add_run_options(command: argparse.ArgumentParser) -> None:
     group.add_argument("--temp-dir", metavar="FOLDER", help="where data spills past that limit")
     group.add_argument("--chunk-rows", type=int, metavar="N", help="the most rows in a chunk")
     group.add_argument("--quiet", action="store_true", help="print only errors")
-
-
-def _add_scan_options(command: argparse.ArgumentParser) -> None:
-    group = command.add_argument_group("reading")
-    group.add_argument("--separator", metavar="CHAR")

@@ -1,7 +1,7 @@
 """From what users pass as `data` and options to a table."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import polars as pl
@@ -9,7 +9,7 @@ import polars as pl
 from fastclean.engine.runtime import RunOptions, Runtime
 from fastclean.engine.table import Table
 from fastclean.errors import OptionError, did_you_mean
-from fastclean.files.source import FrameSource, PlanSource, Source
+from fastclean.files.source import FrameSource, PlanSource, Source, TypeChanged
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,11 +24,11 @@ def split_options(options: dict[str, Any]) -> tuple[dict[str, Any], dict[str, An
     return run, {name: value for name, value in options.items() if name not in run}
 
 
-def as_source(data: Data, **scan_options: Any) -> Source:
+def as_source(data: Data, hints: Mapping[str, Any] | None = None, /, **scan_options: Any) -> Source:
     if isinstance(data, str | os.PathLike):
         from fastclean.files.reading import open_source
 
-        return open_source(data, **scan_options)
+        return open_source(data, hints or {}, **scan_options)
     for name in scan_options:
         hint = did_you_mean(name, RunOptions.__annotations__)
         raise OptionError(f"{name!r} is not an option for a frame. {hint}")
@@ -39,11 +39,21 @@ def as_source(data: Data, **scan_options: Any) -> Source:
     raise OptionError(f"data must be a frame or a path, not {type(data).__name__}.")
 
 
-def with_table(data: Data, options: dict[str, Any], job: Callable[[Table], T]) -> T:
+def with_table(
+    data: Data,
+    options: dict[str, Any],
+    job: Callable[[Table], T],
+    hints: Mapping[str, Any] | None = None,
+) -> T:
     """Run `job` on `data`, and free what it used. Every call that reads data starts here."""
     run, scan = split_options(options)
-    with Runtime(**run) as runtime:
-        return job(Table(as_source(data, **scan), runtime))
+    source = as_source(data, hints, **scan)
+    while True:
+        try:
+            with Runtime(**run) as runtime:
+                return job(Table(source, runtime))
+        except TypeChanged as error:
+            source = source.widened(error)
 
 
 def is_in_memory(data: Data) -> bool:

@@ -67,6 +67,7 @@ class Table:
             store.append(kept)
             progress.advance(height)
             yield result
+        self.source.check_unchanged()
         if self.heights is None:
             self.heights, self.rows, self._store = heights, sum(heights), store
 

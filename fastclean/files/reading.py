@@ -1,6 +1,7 @@
 """Opening a path as a source."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from fastclean.files.source import PlanSource, Source
 PathLike = str | os.PathLike[str]
 
 
-def open_source(path: PathLike, **options: Any) -> Source:
+def open_source(path: PathLike, hints: Mapping[str, Any], /, **options: Any) -> Source:
     file = Path(path)
     if not file.is_file():
         raise FileError(f"there is no file {str(file)!r}. Check the path.")
@@ -26,4 +27,4 @@ def open_source(path: PathLike, **options: Any) -> Source:
 
 def scan(path: PathLike, **options: Any) -> pl.LazyFrame:
     """A LazyFrame of a file, read as `clean` reads it."""
-    return open_source(path, **options).lazy()
+    return open_source(path, {}, **options).lazy()

@@ -1,13 +1,16 @@
 """What the engine asks of any table: a schema, and parts that load on their own."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from types import MappingProxyType
+from typing import Any
 
 import polars as pl
 
 from fastclean.columns.names import col, pick
+from fastclean.errors import FileError
 from fastclean.files.streams import batches
 
 MAX_CHUNK_ROWS = 2**24
@@ -38,6 +41,10 @@ class Part(ABC):
         """These columns, in this order. With no columns, a frame that still has its height."""
 
 
+class TypeChanged(FileError):
+    """A part holds cells that its column's dtype, inferred from the head, cannot. It pickles."""
+
+
 class Source(ABC):
     schema: pl.Schema
     rows: int | None = None
@@ -46,7 +53,10 @@ class Source(ABC):
     """Whether each call of `parts` gives the same rows, cut in the same places."""
     paths: tuple[Path, ...] = ()
     """The files that it reads, which no output may overwrite."""
-    notes: tuple[str, ...] = ()
+    notes: Sequence[str] = ()
+    """Read when a call ends, so passes may add to them."""
+    detected: Mapping[str, Any] = MappingProxyType({})
+    """What reading the head settled, as plain JSON. Fits save it, and offer it as hints."""
 
     @abstractmethod
     def parts(self, size: ChunkSize, columns: Sequence[str]) -> Iterator[Part]:
@@ -57,6 +67,13 @@ class Source(ABC):
 
     def rows_estimate(self) -> int | None:
         return self.rows
+
+    def check_unchanged(self) -> None:  # noqa: B027
+        """Raise if the files have changed since they were opened. Called after each pass."""
+
+    def widened(self, error: "TypeChanged") -> "Source":
+        """The source to start again with, after one of its parts raised `error`."""
+        raise error
 
     def why_text(self, column: str) -> str | None:
         """For an error: the cell that kept a column from being numbers or dates, and the fix."""

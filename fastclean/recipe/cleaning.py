@@ -53,7 +53,8 @@ def clean(
     """
     if not isinstance(recipe, Recipe | FittedRecipe):
         raise OptionError(f"recipe must be a Recipe or a FittedRecipe, not {recipe!r}.")
-    result = with_table(source, options, lambda table: _clean(table, destination, recipe))
+    hints = recipe.detected if isinstance(recipe, FittedRecipe) else None
+    result = with_table(source, options, lambda table: _clean(table, destination, recipe), hints)
     warn(result.notes)
     return result
 

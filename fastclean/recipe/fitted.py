@@ -1,7 +1,7 @@
 """A recipe with what it learned."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self, overload
 
@@ -10,7 +10,7 @@ import polars as pl
 from fastclean.engine.inputs import Data, as_source, is_in_memory, split_options, with_table
 from fastclean.engine.runtime import Runtime
 from fastclean.engine.table import Table
-from fastclean.errors import FastcleanWarning
+from fastclean.errors import FastcleanWarning, OptionError
 from fastclean.files.atomic import PathLike
 from fastclean.files.source import Source
 from fastclean.recipe.applying import to_frame, to_plan
@@ -29,11 +29,13 @@ class FittedRecipe:
     """With exact names in place of selectors."""
     rules: tuple[Rule, ...]
     notes: list[str]
+    detected: dict[str, Any]
+    """How the file that it was fitted on was written. It settles what a later one leaves open."""
 
     @classmethod
     def of(cls, planned: Plan, prepared: Prepared, source: Source) -> Self:
         recipe = Recipe(*(each.step for each in planned.steps))
-        return cls(recipe, prepared.rules, [*source.notes, *prepared.notes])
+        return cls(recipe, prepared.rules, [*source.notes, *prepared.notes], dict(source.detected))
 
     def announced(self) -> Self:
         warn(self.notes)
@@ -59,20 +61,51 @@ class FittedRecipe:
     def transform(self, data: pl.LazyFrame | PathLike, **options: Any) -> pl.LazyFrame: ...
     @overload
     def transform(self, data: Any, **options: Any) -> Any: ...
-    def transform(self, data: Data, **options: Any) -> Any:
+    def transform(self, data: Data, *, imputation: int = 0, **options: Any) -> Any:
         """Cleaned data of the kind given. A LazyFrame or path gives a plan that read nothing."""
+        chosen = self.completion(imputation)
 
         def job(table: Table) -> pl.DataFrame:
-            planned, rules = self.bound_to(table.source)
+            planned, rules = chosen.bound_to(table.source)
             prepare(planned, table, rules, applying=True)
             return to_frame(planned, rules, table)
 
         if is_in_memory(data):
-            return with_table(data, options, job)
+            return with_table(data, options, job, self.detected)
         run, scan = split_options(options)
         with Runtime(**run):  # refuses bad options now, not when the plan runs
-            source = as_source(data, **scan)
-        return to_plan(*self.bound_to(source), source.lazy(), run)
+            source = as_source(data, self.detected, **scan)
+        return to_plan(*chosen.bound_to(source), source.lazy(), run)
+
+    @property
+    def completions(self) -> int:
+        """How many imputations it holds: `m` with `ImputeMice`, and otherwise 1."""
+        return max((rule.completions for rule in self.rules), default=1)
+
+    def completion(self, imputation: int) -> Self:
+        """The fit that gives this one of its imputations."""
+        if imputation not in range(self.completions):
+            raise OptionError(
+                f"imputation must be from 0 to {self.completions - 1}, not {imputation!r}."
+            )
+        return replace(self, rules=tuple(rule.completion(imputation) for rule in self.rules))
+
+    def imputations(self, data: Data, **options: Any) -> list[Any]:
+        """Every completion of `data`, as `transform` gives them."""
+        return [self.transform(data, imputation=i, **options) for i in range(self.completions)]
+
+    def suggestions(self) -> pl.DataFrame:
+        """Labels that matched nothing: `column`, `value`, `rows`, `suggestion` and `score`."""
+        schema = {
+            "column": pl.String,
+            "value": pl.String,
+            "rows": pl.Int64,
+            "suggestion": pl.String,
+            "score": pl.Float64,
+        }
+        return pl.DataFrame(
+            [row for rule in self.rules for row in rule.suggestions()], schema, orient="row"
+        )
 
     def summary(self) -> pl.DataFrame:
         """What each step learned: `step`, `kind`, `column`, `statistic` and `value`.
@@ -85,14 +118,14 @@ class FittedRecipe:
         """Write readable JSON."""
         from fastclean.recipe.formats import save_fit
 
-        save_fit(self.recipe.steps, self.rules, self.notes, path)
+        save_fit(self.recipe.steps, self.rules, self.notes, self.detected, path)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
         from fastclean.recipe.formats import load_fit
 
-        steps, rules, notes = load_fit(path)
-        return cls(Recipe(*steps), tuple(rules), notes)
+        steps, rules, notes, detected = load_fit(path)
+        return cls(Recipe(*steps), tuple(rules), notes, detected)
 
     def __repr__(self) -> str:
         return f"Fitted{self.recipe!r}"

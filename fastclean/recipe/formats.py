@@ -40,6 +40,7 @@ class _SavedFit(msgspec.Struct, forbid_unknown_fields=True):
     format: int
     steps: list[_SavedStep]
     notes: list[str]
+    detected: dict[str, Any]
 
 
 def recipe_text(steps: Sequence[Step]) -> str:
@@ -69,18 +70,24 @@ def load_recipe(path: PathLike) -> list[Step]:
 
 
 def save_fit(
-    steps: Sequence[Step], rules: Sequence[Rule], notes: list[str], path: PathLike
+    steps: Sequence[Step],
+    rules: Sequence[Rule],
+    notes: list[str],
+    detected: dict[str, Any],
+    path: PathLike,
 ) -> None:
     saved = [
         _SavedStep(_step_table(step), msgspec.to_builtins(rule, enc_hook=cells.encode))
         for step, rule in zip(steps, rules)
     ]
-    document = cells.without_infinities(msgspec.to_builtins(_SavedFit(FIT_FORMAT, saved, notes)))
+    document = cells.without_infinities(
+        msgspec.to_builtins(_SavedFit(FIT_FORMAT, saved, notes, detected))
+    )
     with replacing(path) as partial:
         partial.write_bytes(msgspec.json.format(msgspec.json.encode(document), indent=1) + b"\n")
 
 
-def load_fit(path: PathLike) -> tuple[list[Step], list[Rule], list[str]]:
+def load_fit(path: PathLike) -> tuple[list[Step], list[Rule], list[str], dict[str, Any]]:
     with _reading(path, "fit"):
         document = msgspec.json.decode(Path(path).read_text(encoding="utf-8-sig"), type=dict)
         if (version := document.get("format")) != FIT_FORMAT:
@@ -91,7 +98,7 @@ def load_fit(path: PathLike) -> tuple[list[Step], list[Rule], list[str]]:
         fit = msgspec.convert(document, _SavedFit)
         steps = _steps([saved.step for saved in fit.steps])
         rules = [_rule(step, saved.rule) for step, saved in zip(steps, fit.steps)]
-        return steps, rules, fit.notes
+        return steps, rules, fit.notes, fit.detected
 
 
 def _rule(step: Step, saved: dict[str, Any]) -> Rule:

@@ -98,6 +98,18 @@ class Rule(
     def statistics(self) -> Iterator[Statistic]:
         return iter(())
 
+    def suggestions(self) -> Iterator[tuple[str, str, int, str | None, float | None]]:
+        """Labels that it could not match: column, value, rows, suggestion and score."""
+        return iter(())
+
+    @property
+    def completions(self) -> int:
+        """How many different ways it has to complete a table."""
+        return 1
+
+    def completion(self, number: int) -> Self:
+        return self
+
     def renamed(self, names: Mapping[str, str]) -> Self:
         """The rule for data that spells its columns otherwise."""
         renamed: Self = _renamed(self, names)

@@ -1,0 +1,100 @@
+"""Gaps filled by regression."""
+
+from collections.abc import Collection
+from typing import Self
+
+import polars as pl
+
+from fastclean.columns.axis import Axis
+from fastclean.columns.names import Columns
+from fastclean.engine.passes import Context
+from fastclean.engine.questions import Fit, ask
+from fastclean.errors import ColumnError
+from fastclean.rules.base import Rule
+from fastclean.rules.fill import filled_dtype
+from fastclean.rules.linear import Level, Linear, Slope
+from fastclean.stats.least_squares import Factor, Factorise
+from fastclean.stats.terms import Term, is_predictor, term_name, terms_of
+from fastclean.steps.base import (
+    Footprint,
+    names,
+    require,
+)
+from fastclean.steps.impute import Filling
+
+
+class ImputeLinear(Filling):
+    """Fill a column's gaps by least squares on other columns, learned from the complete rows.
+
+    >>> frame = pl.DataFrame({"x": [1, 2, 3], "y": [10.0, None, 30.0]})
+    >>> fc.Recipe(fc.ImputeLinear("y", predictors="x")).fit_transform(frame)["y"].to_list()
+    [10.0, 20.0, 30.0]
+    """
+
+    column: Columns
+    predictors: Columns
+
+    rules = (Linear,)
+
+    def bind(self, schema: pl.Schema, added: Collection[str] = ()) -> Self:
+        bound = super().bind(schema, added)
+        if isinstance(self.predictors, pl.Expr):  # a selector means the other columns
+            others = tuple(
+                name for name in names(bound.predictors) if name not in names(bound.column)
+            )
+            return bound.with_options(predictors=others or bound.predictors)
+        return bound
+
+    def footprint(self, schema: pl.Schema) -> Footprint:
+        column, predictors = names(self.column), names(self.predictors)
+        if len(column) > 1:
+            raise ColumnError(f"it fills one column, not {list(column)}. Use a step for each.")
+        if column[0] in predictors:
+            raise ColumnError(
+                f"column {column[0]!r} cannot predict itself. Take it out of predictors."
+            )
+        require(schema, column)
+        require(schema, predictors, is_predictor, "numbers, dates, Booleans or labels")
+        changes = {column[0]: filled_dtype(schema[column[0]], self.keep_dtype)}
+        return Footprint(column + predictors, changes, self._indicators(column))
+
+    def fit(self, context: Context) -> Fit[Rule]:
+        [name] = names(self.column)
+        *terms, response = yield from terms_of([*names(self.predictors), name], context)
+        assert isinstance(response, Axis)
+        factor = yield from ask(Factorise((*terms, response)))
+        if not factor.count:
+            context.notes.append(
+                f"no row has {name!r} and all its predictors, so it stays as it is."
+            )
+            return Linear(response, None, (), {}, self.keep_dtype, self.indicator_suffix)
+        return Linear(
+            response, *_solve(factor, terms, context), self.keep_dtype, self.indicator_suffix
+        )
+
+
+def _solve(
+    factor: Factor, terms: list[Term], context: Context
+) -> tuple[float, tuple[Slope, ...], dict[str, dict[str, float]]]:
+    effects: dict[str, dict[str, float]] = {}
+    candidates = []
+    for index, term in enumerate(terms):
+        if isinstance(term, Axis):
+            candidates.append(index)
+        elif factor.means[index] > 0:  # a label that no complete row has predicts nothing
+            candidates += [index] if term.column in effects else []
+            effects.setdefault(term.column, {})[term.label] = 0.0
+    kept = factor.independent(candidates)
+    if redundant := [repr(term_name(terms[index])) for index in candidates if index not in kept]:
+        context.notes.append(
+            f"dropped as constant or redundant predictors: {', '.join(redundant)}."
+        )
+    level, slopes = float(factor.means[-1]), []
+    for index, coefficient in zip(kept, factor.coefficients(kept, len(terms)).tolist()):
+        term, mean = terms[index], float(factor.means[index])
+        if isinstance(term, Level):
+            effects[term.column][term.label] = coefficient
+            level -= coefficient * mean
+        else:
+            slopes.append(Slope(term, mean, coefficient))
+    return level, tuple(slopes), {c: e for c, e in effects.items() if any(e.values())}
