@@ -1,9 +1,8 @@
+from .cleaning import clean as clean
 from .errors import FastcleanError as FastcleanError
 from .errors import FastcleanWarning as FastcleanWarning
 from .expressions import clean_expr as clean_expr
 from .files.reading import scan as scan
-from .recipe.cleaning import CleanResult as CleanResult
-from .recipe.cleaning import clean as clean
 from .recipe.fitted import FittedRecipe as FittedRecipe
 from .recipe.inference import pool as pool
 from .recipe.inference import pool_estimates as pool_estimates
@@ -12,6 +11,7 @@ from .recipe.inspection import duplicates as duplicates
 from .recipe.inspection import missing_patterns as missing_patterns
 from .recipe.queries import quantiles as quantiles
 from .recipe.recipe import Recipe as Recipe
+from .recipe.result import CleanResult as CleanResult
 from .report.profile import Profile as Profile
 from .report.profile import profile as profile
 from .steps.base import Step as Step

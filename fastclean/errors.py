@@ -29,6 +29,10 @@ class MemoryLimitError(FastcleanError):
     """The work does not fit in `memory_limit`."""
 
 
+class ClusterError(FastcleanError):
+    """The workers cannot be reached, or cannot do the job."""
+
+
 class MissingExtraError(FastcleanError, ImportError):
     """An optional dependency is not installed."""
 

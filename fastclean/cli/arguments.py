@@ -34,11 +34,30 @@ def parser() -> argparse.ArgumentParser:
     apply = command("apply", "Clean a file with what an earlier run learned.")
     apply.add_argument("--fit", required=True, metavar="JSON", help="from `clean --save-fit`")
     _add_output_options(apply)
+
+    profile = command("profile", "Look at a file: its columns, and what needs cleaning.")
+    profile.add_argument("--suggest", metavar="TOML", help="write a recipe to start from")
+    profile.add_argument("--report", metavar="HTML", help="write the profile as a page")
+    profile.add_argument("--json", action="store_true", help="print the profile as JSON")
+
+    pool = command("pool", "Fit a model to each completion of `--imputation all`, and pool them.")
+    pool.add_argument("--response", required=True, metavar="Y")
+    pool.add_argument("--predictors", required=True, metavar="A,B")
+    pool.add_argument("--family", choices=["gaussian", "binomial"])
     return root
+
+
+def _imputation(text: str) -> int | str:
+    return int(text) if text.isdecimal() else text
 
 
 def _add_output_options(command: argparse.ArgumentParser) -> None:
     command.add_argument("destination", metavar="OUT", help="its extension sets the format")
+    command.add_argument("--changes", metavar="FILE", help="log each changed cell and dropped row")
+    command.add_argument("--report", metavar="HTML", help="write a page about what changed")
+    command.add_argument(
+        "--imputation", type=_imputation, metavar="N|all", help="the completion of impute_mice"
+    )
 
 
 def _add_run_options(command: argparse.ArgumentParser) -> None:
@@ -46,4 +65,5 @@ def _add_run_options(command: argparse.ArgumentParser) -> None:
     group.add_argument("--memory-limit", metavar="SIZE", help="for the whole process, such as 1GB")
     group.add_argument("--temp-dir", metavar="FOLDER", help="where data spills past that limit")
     group.add_argument("--chunk-rows", type=int, metavar="N", help="the most rows in a chunk")
+    group.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
     group.add_argument("--quiet", action="store_true", help="print only errors")

@@ -1,25 +1,46 @@
 """One function for each command, named after it."""
 
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import fastclean as fc
 from fastclean.cli import terminal
 from fastclean.engine.budget import process_limit
+from fastclean.engine.cluster import connect
 from fastclean.files.atomic import check_outputs
 
 
 def clean(
     source: str, destination: str, recipe: str, save_fit: str | None = None, **options: Any
 ) -> None:
-    check_outputs({"destination": destination, "fit file": save_fit}, [source, recipe])
+    check_outputs(_outputs(destination, options) | {"fit file": save_fit}, [source, recipe])
     result = _clean(source, destination, fc.Recipe.load(recipe), **options)
     if save_fit:
         result.fitted.save(save_fit)
 
 
 def apply(source: str, destination: str, fit: str, **options: Any) -> None:
-    check_outputs({"destination": destination}, [source, fit])
+    check_outputs(_outputs(destination, options), [source, fit])
     _clean(source, destination, fc.FittedRecipe.load(fit), **options)
+
+
+def profile(source: str, quiet: bool = False, **options: Any) -> None:
+    from fastclean.cli.profile import run
+
+    with _running(quiet, options) as ready:
+        run(source, quiet=quiet, **ready)
+
+
+def pool(source: str, response: str, predictors: str, quiet: bool = False, **options: Any) -> None:
+    with _running(quiet, options) as ready, terminal.notes_shown(not quiet):
+        pooled = fc.pool(source, response, predictors.split(","), **ready)
+    terminal.show_table(pooled)
+
+
+def _outputs(destination: str, options: dict[str, Any]) -> dict[str, str | None]:
+    changes, report = options.get("changes"), options.get("report")
+    return {"destination": destination, "change log": changes, "report": report}
 
 
 def _clean(
@@ -29,18 +50,22 @@ def _clean(
     quiet: bool = False,
     **options: Any,
 ) -> "fc.CleanResult":
-    result = fc.clean(source, destination, recipe, **_run_options(quiet, options))
+    with _running(quiet, options) as ready, terminal.notes_shown(not quiet):
+        result = fc.clean(source, destination, recipe, **ready)
     if not quiet:
-        terminal.show_notes(result.notes)
         terminal.show_table(result.summary())
-        print(
-            f"{result.rows_in:,} rows in, {result.rows_out:,} rows out:",
-            terminal.printable(destination),
-        )
+        name = terminal.printable(destination)
+        print(f"\n{result.rows_in:,} rows in, {result.rows_out:,} rows out: {name}")
     return result
 
 
-def _run_options(quiet: bool, options: dict[str, Any]) -> dict[str, Any]:
+@contextmanager
+def _running(quiet: bool, options: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """The options as the library takes them."""
+    options = options | {"progress": not quiet}
     if "memory_limit" in options:
         options["memory_limit"] = process_limit(options["memory_limit"])
-    return options | {"progress": not quiet}
+    with ExitStack() as stack:
+        if "scheduler" in options:
+            options["executor"] = stack.enter_context(connect(options.pop("scheduler")))
+        yield options

@@ -1,9 +1,13 @@
 """Printing. Names and values from the data stay text: no markup, and no escape codes."""
 
 import sys
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 import polars as pl
+
+from fastclean.errors import FastcleanWarning
 
 
 def printable(text: str) -> str:
@@ -13,6 +17,15 @@ def printable(text: str) -> str:
 def show_notes(notes: Iterable[str]) -> None:
     for note in notes:
         print(f"note: {printable(note)}", file=sys.stderr)
+
+
+@contextmanager
+def notes_shown(wanted: bool) -> Iterator[None]:
+    """Print, when the block ends, the notes that it raised as warnings."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", FastcleanWarning)
+        yield
+    show_notes(str(note.message) for note in caught if wanted and note.category is FastcleanWarning)
 
 
 def show_table(frame: pl.DataFrame) -> None:

@@ -38,7 +38,7 @@ class Budget:
 
     @classmethod
     def of(cls, memory_limit: int | str | None, chunk_rows: int | None = None) -> "Budget":
-        limit = max(_available() // 4, SMALLEST) if memory_limit is None else to_bytes(memory_limit)
+        limit = default_limit() if memory_limit is None else to_bytes(memory_limit)
         if limit < SMALLEST:
             raise too_small(limit, SMALLEST)
         if chunk_rows is not None and not (
@@ -82,12 +82,12 @@ def to_bytes(size: int | str) -> int:
 
 
 @functools.cache
-def _available() -> int:
-    """The memory that this process may use: the machine's, or its container's."""
+def default_limit() -> int:
+    """A quarter of the memory that this process may use: the machine's, or its container's."""
     import psutil
 
     limits = [psutil.virtual_memory().total]
     for name in ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"]:
         if Path(name).exists() and (text := Path(name).read_text().strip()).isdigit():
             limits.append(int(text))
-    return int(min(limits))
+    return max(int(min(limits)) // 4, SMALLEST)

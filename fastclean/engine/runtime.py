@@ -8,11 +8,12 @@ from typing import Any, Self, TypedDict, TypeVar
 
 import polars as pl
 
-from fastclean.engine.budget import Budget
+from fastclean.engine.budget import SMALLEST, Budget, default_limit
+from fastclean.engine.cluster import Workers
 from fastclean.engine.progress import Progress
 from fastclean.engine.scratch import Scratch
-from fastclean.errors import OptionError
 from fastclean.files.atomic import PathLike
+from fastclean.files.source import Source
 
 T = TypeVar("T")
 
@@ -34,13 +35,16 @@ class Runtime:
         executor: Any = None,
         progress: bool = False,
     ) -> None:
-        if executor is not None and not isinstance(executor, futures.Executor):
-            raise OptionError(f"executor must be a concurrent.futures.Executor, not {executor!r}.")
+        self._workers = None if executor is None else Workers.of(executor)
+        self.remote = bool(self._workers and self._workers.remote)
+        """Whether tasks run in other processes."""
+        if memory_limit is None and self._workers and self._workers.memory_limit:
+            memory_limit = max(min(self._workers.memory_limit, default_limit()), SMALLEST)
         self.budget = Budget.of(memory_limit, chunk_rows)
+        self.notes: list[str] = []
         self.scratch = Scratch(self.budget.kept, temp_dir)
         self.progress = Progress(progress)
         self.threads = min(pl.thread_pool_size(), self.budget.most_tasks)
-        self._executor: futures.Executor | None = executor
         self._pool: futures.Executor | None = None
         self._running: set[futures.Future[Any]] = set()
 
@@ -57,6 +61,16 @@ class Runtime:
             self.scratch.close()
             self.progress.close()
 
+    def admit(self, source: Source) -> None:
+        """Check, before any work starts, that the workers can read `source`."""
+        if self._workers and self.remote:
+            self.notes += self._workers.check(source.paths, self.scratch.folder)
+            if getattr(source, "streamed", True):
+                self.notes.append(
+                    "this input cannot be split, so its rows are read here and sent to the "
+                    "workers. Parquet or uncompressed CSV files would let each read its own."
+                )
+
     def run(self, tasks: Iterable[Callable[[], T]], *, local: bool = False) -> Iterator[T]:
         """Each task's result, in order, with only a few tasks in flight.
 
@@ -64,13 +78,16 @@ class Runtime:
         """
         tasks = iter(tasks)
         first = list(itertools.islice(tasks, 2))
-        executor = None if local else self._executor
-        if executor is None and len(first) < 2:  # not worth starting a thread
+        workers = None if local else self._workers
+        if workers is None and len(first) < 2:  # not worth starting a thread
             yield from (task() for task in first)
             return
-        if executor is None:
-            executor = self._pool = self._pool or futures.ThreadPoolExecutor(self.threads)
-        window = min(2 * self.threads, self.budget.most_tasks)
+        if workers is None:
+            self._pool = self._pool or futures.ThreadPoolExecutor(self.threads)
+            workers = Workers(self._pool, self.threads)
+        executor, slots = workers.executor, workers.slots or self.threads
+        # A remote task's chunk takes no memory here, and a longer queue hides the latency.
+        window = 4 * slots if workers.remote else min(2 * slots, self.budget.most_tasks)
         pending: deque[futures.Future[T]] = deque()
         tasks = itertools.chain(iter(first), tasks)
         del first

@@ -29,6 +29,7 @@ class Chunk:
 class Table:
     def __init__(self, source: Source, runtime: Runtime) -> None:
         self.source, self.runtime = source, runtime
+        runtime.admit(source)
         self.rows = source.rows
         self.heights: list[int] | None = None
         """Of each chunk, once a pass has ended."""
@@ -56,7 +57,7 @@ class Table:
         The columns may include `ROW`, `OFFSET` and marks. Chunks know their source parts only
         if `with_parts` is set.
         """
-        if ROW in columns and self.rows is None:
+        if ROW in columns and self.rows is None and self.source.repeatable:
             self.count()
         self._passes += 1
         progress = self.runtime.progress

@@ -34,13 +34,13 @@ def prepare(
     """
     learning = [p for p in plan.steps if p.step.learns and rules is None]
     last_stage = len(plan.stages) if applying else max((p.stage for p in learning), default=0)
-    marking = [p for p in plan.steps if _marks_rows(p) and p.stage < last_stage]
+    marking = [p for p in plan.steps if p.step.marks_rows and p.stage < last_stage]
     busy = max((p.stage for p in learning + marking), default=-1)
     # What the first stage marks is read once, so only the other columns are worth storing.
     reread = [
         p
         for p in plan.steps
-        if p in learning or (p.stage <= busy and (p.stage or not _marks_rows(p)))
+        if p in learning or (p.stage <= busy and (p.stage or not p.step.marks_rows))
     ]
     solver = Solver(table, {name for p in reread for name in p.footprint.reads}, store)
     found: dict[int, Rule] = dict(enumerate(rules or ()))
@@ -73,7 +73,3 @@ def program_of(
         with blaming(planned.index, planned.step):
             program = program.then(planned.index, rules[planned.index])
     return program
-
-
-def _marks_rows(planned: Planned) -> bool:
-    return any(issubclass(rule, MarkingRule) for rule in planned.step.rules)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from fastclean.errors import ColumnError, FastcleanError
+from fastclean.errors import ColumnError, FastcleanError, OptionError
 from fastclean.files.source import Source
 from fastclean.steps.base import Footprint, Step, UnusableColumn
 
@@ -62,6 +62,7 @@ def plan(steps: Sequence[Step], schema: pl.Schema, source: Source | None = None)
     columns, added = pl.Schema(schema), set[str]()
     for index, step in enumerate(steps):
         with blaming(index, step):
+            _check_order(step, planned)
             step = step.bind(columns, added)
             try:
                 footprint = step.footprint(columns)
@@ -75,6 +76,13 @@ def plan(steps: Sequence[Step], schema: pl.Schema, source: Source | None = None)
         stage = max((_earliest(footprint, earlier) for earlier in planned), default=0)
         planned.append(Planned(index, step, footprint, stage))
     return Plan(tuple(planned), columns)
+
+
+def _check_order(step: Step, planned: Sequence[Planned]) -> None:
+    for earlier in planned:
+        if earlier.step.final and (step.learns or step.marks_rows):
+            last = label(earlier.index, earlier.step)
+            raise OptionError(f"{last} must be the last step that learns. Move this one before it.")
 
 
 def _check_new(step: Step, footprint: Footprint, schema: pl.Schema) -> None:

@@ -66,7 +66,16 @@ class Drop:
     where: pl.Expr
 
 
-Edit = Let | Join | Change | Add | Flag | Drop
+@dataclass(frozen=True, eq=False)
+class Refuse:
+    """Raise a `DataError` of `message` and example cells, if `where` holds in a row still kept."""
+
+    column: str
+    where: pl.Expr
+    message: str
+
+
+Edit = Let | Join | Change | Add | Flag | Drop | Refuse
 """Wherever an edit has a `where`, null counts as false."""
 
 MARK = "__fastclean_mark"

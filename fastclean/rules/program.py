@@ -7,8 +7,22 @@ from functools import cached_property
 import polars as pl
 
 from fastclean.columns.names import HIDDEN, OFFSET, ROW, col, is_pattern
+from fastclean.columns.text import as_text
 from fastclean.engine.passes import Transform
-from fastclean.rules.base import MARK, Add, Change, Drop, Edit, Flag, Join, Let, MarkingRule, Rule
+from fastclean.errors import DataError
+from fastclean.rules.base import (
+    MARK,
+    Add,
+    Change,
+    Drop,
+    Edit,
+    Flag,
+    Join,
+    Let,
+    MarkingRule,
+    Refuse,
+    Rule,
+)
 
 _ENGINE_COLUMNS = {ROW: pl.Int64(), OFFSET: pl.UInt32(), MARK: pl.Boolean()}
 
@@ -47,8 +61,12 @@ class Block:
         counted = [edit for edit in self.edits if isinstance(edit, Change | Flag | Drop)]
         return [Trace(self.step, e, f"{HIDDEN}{self.step}_{i}") for i, e in enumerate(counted)]
 
-    def apply(self, plan: pl.LazyFrame, traced: bool = False, values: bool = False) -> pl.LazyFrame:
-        """Make the edits. A `traced` plan records them, and keeps the rows that they drop."""
+    def apply(self, plan: pl.LazyFrame, dropped: Sequence[str] | None = None) -> pl.LazyFrame:
+        """Make the edits.
+
+        Given `dropped`, the columns that show which rows earlier steps dropped, it records each
+        edit, and keeps the rows that it would drop.
+        """
         if self.marked:
             plan = plan.with_columns(pl.col(mark_name(self.step)).alias(MARK))
         outputs, drops = [], []
@@ -56,30 +74,51 @@ class Block:
             match edit:
                 case Let(name, value):
                     plan = plan.with_columns(value.alias(name))
-                case Join(keys, table):
-                    names = table.columns[: len(keys)]
-                    plan = plan.drop(table.columns, strict=False).with_columns(
-                        key.alias(name) for key, name in zip(keys, names)
-                    )
-                    plan = plan.join(
-                        table.lazy(), names, "left", nulls_equal=True, maintain_order="left"
-                    )
+                case Join():
+                    plan = _joined(plan, edit)
+                case Refuse():
+                    plan = plan.with_columns(_checked(edit, self.step, dropped or ()))
                 case Change(name, _, value) | Add(name, value):
                     outputs.append(value.alias(name))
                 case Flag(_, where, name) if name is not None:
                     outputs.append(where.fill_null(False).alias(name))
-                case Drop(_, where) if not traced:
+                case Drop(_, where) if dropped is None:
                     drops.append(where)
-        for trace in self.traces if traced else ():
+        copies = []
+        for trace in () if dropped is None else self.traces:
             outputs.append(trace.edit.where.fill_null(False).alias(trace.where))
-            if values and isinstance(trace.edit, Change):
-                outputs += [
-                    col(trace.edit.column).alias(trace.old),
-                    trace.edit.value.alias(trace.new),
-                ]
+            if isinstance(trace.edit, Change):
+                outputs.append(col(trace.edit.column).alias(trace.old))
+                copies.append(col(trace.edit.column).alias(trace.new))
         if drops:
             plan = plan.filter(~pl.any_horizontal(drops).fill_null(False))
-        return plan.with_columns(outputs) if outputs else plan
+        for columns in filter(None, [outputs, copies]):
+            plan = plan.with_columns(columns)
+        return plan
+
+
+def _joined(plan: pl.LazyFrame, join: Join) -> pl.LazyFrame:
+    names = join.table.columns[: len(join.keys)]
+    keys = [key.alias(name) for key, name in zip(join.keys, names)]
+    plan = plan.drop(join.table.columns, strict=False).with_columns(keys)
+    return plan.join(join.table.lazy(), names, "left", nulls_equal=True, maintain_order="left")
+
+
+def _checked(refuse: Refuse, step: int, dropped: Sequence[str]) -> pl.Expr:
+    """The column as it is, by way of a function that raises for the cells refused."""
+
+    def check(columns: Sequence[pl.Series]) -> pl.Series:
+        cells, refused = (column.alias("") for column in columns)
+        if refused.any():
+            examples = as_text(cells.filter(refused)).unique(maintain_order=True).head(5)
+            shown = ", ".join(repr(example)[:60] for example in examples)
+            raise DataError(f"step {step}: {refuse.message} For example: {shown}.")
+        return cells
+
+    cells = col(refuse.column)
+    where = refuse.where & ~pl.any_horizontal(dropped) if dropped else refuse.where
+    checked = pl.map_batches([cells, where], check, pl.dtype_of(cells), is_elementwise=True)
+    return checked.alias(refuse.column)
 
 
 @dataclass(frozen=True)
@@ -112,10 +151,12 @@ class Program:
         """The columns that its edits read or change, those of the engine included."""
         return self._prune(None)[0]
 
-    def apply(self, plan: pl.LazyFrame, traced: bool = False, values: bool = False) -> pl.LazyFrame:
+    def apply(self, plan: pl.LazyFrame, traced: bool = False) -> pl.LazyFrame:
         """The plan's input has the marks, and `ROW` if it `reads` that. Working columns stay."""
+        dropped: list[str] = []
         for block in self.blocks:
-            plan = block.apply(plan, traced, values)
+            plan = block.apply(plan, dropped if traced else None)
+            dropped += [trace.where for trace in block.traces if isinstance(trace.edit, Drop)]
         return plan
 
     def narrowed(self, columns: Collection[str]) -> tuple[Collection[str], Transform | None]:
@@ -168,6 +209,8 @@ def _dependencies(edit: Edit) -> tuple[set[str], Sequence[pl.Expr]]:
             return set() if name is None else {name}, [where]
         case Drop(_, where):
             return set(), [where]
+        case Refuse(column, where):
+            return {column}, [where, col(column)]
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from fastclean.columns.names import Columns, resolve
 from fastclean.engine.passes import Context
 from fastclean.engine.questions import Fit
 from fastclean.errors import ColumnError, OptionError, did_you_mean
-from fastclean.rules.base import Rule, snake_case
+from fastclean.rules.base import MarkingRule, Rule, snake_case
 
 Positive = Annotated[float, msgspec.Meta(gt=0, le=1e300)]
 Name = Annotated[str, msgspec.Meta(min_length=1)]
@@ -57,6 +57,8 @@ class Step:
     """The kinds of rule that `fit` gives."""
     learns: ClassVar[bool] = True
     """Whether `fit` reads data."""
+    final: ClassVar[bool] = False
+    """Whether its rule has several completions, so that no later step can learn from it."""
     _types: ClassVar[dict[str, Any]]
     __dataclass_fields__: ClassVar[dict[str, dataclasses.Field[Any]]]
 
@@ -83,6 +85,10 @@ class Step:
                 raise OptionError(f"{cls.__name__}: {reason}") from None
 
         cls.__init__ = checked  # type: ignore[method-assign, assignment]
+
+    @property
+    def marks_rows(self) -> bool:
+        return any(issubclass(rule, MarkingRule) for rule in self.rules)
 
     def check(self) -> None:
         """Raise an `OptionError` for options that are out of range or would be ignored."""
