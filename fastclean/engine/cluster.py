@@ -100,8 +100,10 @@ def _inspector() -> Callable[..., Any]:
 
     def inspect(packages: Sequence[str], paths: Sequence[str], dask_worker: Any = None) -> Any:
         share = dask_worker.state.nthreads if dask_worker else None
-        if share:  # Polars reads this once, when it starts its threads
+        if share:  # it counts only until Polars first starts its threads
             os.environ.setdefault("POLARS_MAX_THREADS", str(share))
+            if "polars" in sys.modules:
+                sys.modules["polars"].Config.reload_env_vars()
         versions = {}
         for name in packages:
             try:

@@ -1,0 +1,1 @@
+"""fastclean beside its peers. Run `scripts/benchmark --help`."""

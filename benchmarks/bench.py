@@ -1,0 +1,44 @@
+"""The one benchmark, which `run.py` repeats for each case and tool."""
+
+import gc
+import threading
+import time
+
+import psutil
+
+
+def test_case(benchmark, run, case, tool):
+    data = run.data_for(case)
+    given, work = case.input_for(tool, data), case.tools[tool]
+    if tool == "fastclean" and case.suite not in ("files", "large"):
+        work(given)  # load the kernels, which would count as this case's memory
+    answer, seconds, peak = _watched(work, given)
+    if tool == "fastclean":
+        run.answer = answer
+    else:
+        case.agree(run.answer, answer)
+    peak = getattr(answer, "peak_bytes", peak)
+    del answer
+    rounds = min(max(int(run.options.seconds / seconds), 1), 200)
+    benchmark.pedantic(work, [given], rounds=rounds)
+    run.record(case, tool, data, benchmark.stats.stats.median, peak)
+
+
+def _watched(work, given):
+    """The answer, the seconds taken, and how far resident memory rose."""
+    gc.collect()
+    process, done = psutil.Process(), threading.Event()
+    seen = [process.memory_info().rss]
+
+    def watch():
+        while not done.wait(0.002):
+            seen.append(process.memory_info().rss)
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        started = time.perf_counter()
+        return work(given), time.perf_counter() - started, max(seen) - seen[0]
+    finally:
+        done.set()
+        watcher.join()
