@@ -1,0 +1,1 @@
+"""Spellings of labels: folding them, looking them up, and finding near matches."""

@@ -1,0 +1,78 @@
+"""Text that becomes numbers."""
+
+import functools
+from collections.abc import Iterator
+
+import polars as pl
+
+from fastclean.columns.missing import is_label
+from fastclean.columns.names import HIDDEN, col
+from fastclean.rules.base import Change, Edit, Let, Refuse, Rule, Statistic
+from fastclean.rules.numerals import DecimalMark, read_numbers
+
+_READING = pl.Struct({"number": pl.Float64, "bad": pl.Boolean, "foreign": pl.Boolean})
+
+SCALES = (
+    "%", "‰", "percent", "k", "m", "b", "mn", "bn",
+    "thousand", "million", "billion", "lakh", "crore", "万", "亿",
+)  # fmt: skip
+"""Units beside which a bare number is in doubt: is 300 more than 5k, or 0.5 less than 50%?"""
+
+
+class Numerals(Rule, frozen=True):
+    units: dict[str, tuple[str, ...]]
+    """By column: the units that a number may have, where "" is none."""
+    decimal: DecimalMark = "."
+    blanks_bad: bool = False
+    """Whether a cell that is no number becomes null, in place of an error."""
+    blanks_foreign: bool = False
+    """The same for a number in another unit."""
+
+    def edits(self, schema: pl.Schema) -> list[Edit]:
+        edits: list[Edit] = []
+        for index, name in enumerate(self.units):
+            if is_label(schema[name]):
+                edits += self._from_text(name, f"{HIDDEN}reading_{index}")
+            else:
+                edits.append(_widen(name, schema[name]))
+        return edits
+
+    def statistics(self) -> Iterator[Statistic]:
+        for name, units in self.units.items():
+            yield from (Statistic(name, "unit", unit) for unit in units if unit)
+
+    def _from_text(self, name: str, working: str) -> Iterator[Edit]:
+        units, field = self.units[name], pl.col(working).struct.field
+        read = functools.partial(_read, self.decimal, units)
+        yield Let(working, col(name).map_batches(read, _READING, is_elementwise=True))
+        if not self.blanks_bad:
+            yield Refuse(name, field("bad"), no_number(name))
+        number = field("number")
+        if self.blanks_foreign:
+            number = pl.when(~field("foreign")).then(number)
+        else:
+            known = " or ".join(repr(unit) if unit else "bare numbers" for unit in units)
+            message = f"column {name!r} has units other than {known}. Convert them, or fit again."
+            yield Refuse(name, field("foreign"), message)
+        yield Change(name, col(name).is_not_null(), number)
+
+
+def no_number(name: str) -> str:
+    return (
+        f"column {name!r} has cells that are no number. Blank them with on_error='null' or "
+        "MarkMissing, or set decimal= if the decimal mark is another."
+    )
+
+
+def _read(decimal: DecimalMark, units: tuple[str, ...], cells: pl.Series) -> pl.Series:
+    reading = read_numbers(cells, decimal)
+    bad, foreign = reading.where(pl.col("bad")), reading.where(~pl.col("unit").is_in(units))
+    return pl.DataFrame({"number": reading.numbers, "bad": bad, "foreign": foreign}).to_struct()
+
+
+def _widen(name: str, dtype: pl.DataType) -> Change:
+    """Only integers too large for a float count as changed."""
+    number = col(name).cast(pl.Float64)
+    if dtype.is_integer():
+        return Change(name, number.cast(dtype, strict=False).ne_missing(col(name)), number)
+    return Change(name, col(name).is_null() & False, number)
