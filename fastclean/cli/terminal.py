@@ -7,11 +7,8 @@ from contextlib import contextmanager
 
 import polars as pl
 
+from fastclean.columns.text import printable as printable
 from fastclean.errors import FastcleanWarning
-
-
-def printable(text: str) -> str:
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def show_notes(notes: Iterable[str]) -> None:
