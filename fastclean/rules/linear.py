@@ -27,7 +27,7 @@ class Level:
         return (self.column,)
 
     def numbers(self, frame: pl.DataFrame) -> Floats:
-        return to_floats(frame.get_column(self.column).cast(pl.String) == self.label)
+        return to_floats(frame.get_column(self.column).alias("") == self.label)
 
 
 class Slope(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

@@ -1,10 +1,11 @@
 """Streaming least squares, by merging small triangular factors of the centred columns."""
 
 import functools
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 
 from fastclean.columns.axis import Floats, Numbers
 from fastclean.engine.questions import Reduction
@@ -19,27 +20,36 @@ def triangle_of(matrix: Floats) -> Floats:
     return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 
+def blocks_of(frame: pl.DataFrame, terms: int) -> Iterator[pl.DataFrame]:
+    """At least one slice. A column of labels may stand for hundreds of terms."""
+    rows = max(_BLOCK_CELLS // max(terms, 1), _ALWAYS_QR_BELOW)
+    return (frame.slice(start, rows) for start in range(0, frame.height or 1, rows))
+
+
 @dataclass(frozen=True)
 class Factor:
     """Of the rows where every term is finite. `triangle.T @ triangle` is the centred products."""
 
+    rows: int
+    """Seen, whether complete or not."""
     count: int
     means: Floats
     triangle: Floats
 
     @classmethod
     def of(cls, columns: Sequence[Floats]) -> "Factor":
-        if len(columns[0]) >= _ALWAYS_QR_BELOW and (factor := cls._by_products(columns)):
+        rows = len(columns[0])
+        if rows >= _ALWAYS_QR_BELOW and (factor := cls._by_products(columns)):
             return factor
         matrix = np.stack(columns)
         matrix = matrix[:, np.isfinite(matrix).all(axis=0)]
         if not matrix.size:
-            return cls(0, np.zeros(len(columns)), np.zeros((0, len(columns))))
+            return cls(rows, 0, np.zeros(len(columns)), np.zeros((0, len(columns))))
         pivot = matrix[:, :1].copy()  # so that a constant column centres to exactly zero
         matrix -= pivot
         shift = matrix.mean(axis=1, keepdims=True)
         matrix -= shift
-        return cls(matrix.shape[1], (pivot + shift).ravel(), triangle_of(matrix.T))
+        return cls(rows, matrix.shape[1], (pivot + shift).ravel(), triangle_of(matrix.T))
 
     @classmethod
     def _by_products(cls, columns: Sequence[Floats]) -> "Factor | None":
@@ -57,15 +67,20 @@ class Factor:
             return None
         triangle = np.zeros((varying.sum(), len(columns)))
         triangle[:, varying] = np.linalg.cholesky(correlations).T * norms[varying]
-        return cls(count, means, triangle)
+        return cls(len(columns[0]), count, means, triangle)
+
+    @classmethod
+    def merged(cls, factors: Iterable["Factor"]) -> "Factor":
+        return functools.reduce(cls.merge, factors)
 
     def merge(self, other: "Factor") -> "Factor":
+        rows = self.rows + other.rows
         if not (self.count and other.count):
-            return self if self.count else other
+            return replace(self if self.count else other, rows=rows)
         count, step = self.count + other.count, other.means - self.means
         between = step * np.sqrt(self.count * other.count / count)
         triangle = triangle_of(np.vstack([self.triangle, other.triangle, between]))
-        return Factor(count, self.means + step * (other.count / count), triangle)
+        return Factor(rows, count, self.means + step * (other.count / count), triangle)
 
     def independent(self, terms: Sequence[int]) -> list[int]:
         """The terms, in order, that a constant and those before them do not already explain."""
@@ -81,12 +96,12 @@ class Factor:
                 kept.append(term)
         return kept
 
-    def coefficients(self, terms: Sequence[int], response: int) -> Floats:
-        """The slopes of `response` on independent `terms`."""
+    def solve(self, terms: Sequence[int], response: int) -> tuple[Floats, float]:
+        """The slopes of `response` on independent `terms`, and the length of the residuals."""
         size = len(terms)
         triangle = triangle_of(self.triangle[:, [*terms, response]])
         slopes: Floats = np.linalg.solve(triangle[:size, :size], triangle[:size, size])
-        return slopes
+        return slopes, float(np.linalg.norm(triangle[size:, size]))
 
 
 @dataclass(frozen=True)
@@ -98,13 +113,8 @@ class Factorise(Reduction[Factor]):
         return tuple(name for term in self.terms for name in term.columns)
 
     def reduce(self, chunk: Chunk) -> Factor:
-        # One column of labels may stand for hundreds of terms, so take the rows in blocks.
-        rows = max(_BLOCK_CELLS // len(self.terms), _ALWAYS_QR_BELOW)
-        blocks = (
-            chunk.frame.slice(start, rows) for start in range(0, chunk.frame.height or 1, rows)
-        )
-        factors = (Factor.of([term.numbers(block) for term in self.terms]) for block in blocks)
-        return functools.reduce(Factor.merge, factors)
+        blocks = blocks_of(chunk.frame, len(self.terms))
+        return Factor.merged(Factor.of([t.numbers(block) for t in self.terms]) for block in blocks)
 
     def merge(self, earlier: Factor, later: Factor) -> Factor:
         return earlier.merge(later)

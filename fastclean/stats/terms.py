@@ -1,17 +1,18 @@
 """Predictors as the numeric terms of a model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 import polars as pl
 
-from fastclean.columns.axis import Axis
+from fastclean.columns.axis import Axis, Floats
 from fastclean.columns.missing import is_label
 from fastclean.engine.passes import Context
-from fastclean.engine.questions import Fit, gather
+from fastclean.engine.questions import Fit, Reduction, ask, gather
+from fastclean.engine.table import Chunk
 from fastclean.errors import DataError
 from fastclean.rules.linear import Level
 from fastclean.stats.columns import axis_of
-from fastclean.stats.counts import count_values
 
 Term = Axis | Level
 
@@ -19,25 +20,70 @@ MAX_LABELS = 500
 
 
 def terms_of(predictors: Sequence[str], context: Context) -> Fit[list[Term]]:
-    """An axis for each number, date or Boolean, and a level for every label, in sorted order.
-
-    The first level of a column is its baseline: leave it out of a model with an intercept.
-    """
+    """An axis for each number, date or Boolean, and a level for every label, in order."""
 
     def terms(name: str) -> Fit[Sequence[Term]]:
         if not is_label(context.schema[name]):
             return [(yield from axis_of(name, context))]
-        labels: list[str] = []
-        for counts in (yield from count_values((name,), context)).partitions():
-            labels += counts.get_column(name).drop_nulls().head(MAX_LABELS + 1).to_list()
-            if len(labels) > MAX_LABELS:
-                raise DataError(
-                    f"predictor {name!r} is text with more than {MAX_LABELS} labels. "
-                    "Leave it out, or convert it to numbers or dates."
-                )
-        return [Level(name, label) for label in sorted(labels) or [""]]
+        if (labels := (yield from labels_of(name, context))) is None:
+            raise too_many_labels(name)
+        return [Level(name, label) for label in labels or [""]]
 
     return [term for found in (yield from gather(map(terms, predictors))) for term in found]
+
+
+def labels_of(name: str, context: Context, most: int = MAX_LABELS) -> Fit[list[str] | None]:
+    """The labels that occur, sorted or in an Enum's order. None if there are too many."""
+    labels = yield from ask(_Labels(name, most))
+    if len(labels) > most:
+        return None
+    if isinstance(dtype := context.schema[name], pl.Enum):
+        return [label for label in dtype.categories if label in labels]
+    return sorted(labels)
+
+
+@dataclass(frozen=True)
+class _Labels(Reduction[set[str]]):
+    """Stops collecting past `most`, so that free text takes no memory."""
+
+    column: str
+    most: int
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.column,)
+
+    def reduce(self, chunk: Chunk) -> set[str]:
+        labels = chunk.frame.get_column(self.column).alias("").unique().drop_nulls()
+        return set(labels.head(self.most + 1))
+
+    def merge(self, earlier: set[str], later: set[str]) -> set[str]:
+        return earlier if len(earlier) > self.most else earlier | later
+
+
+def too_many_labels(name: str) -> DataError:
+    return DataError(
+        f"column {name!r} is text with more than {MAX_LABELS} labels. "
+        "Leave it out, or convert it to numbers or dates."
+    )
+
+
+def contrasts(terms: Sequence[Term], means: Floats) -> tuple[list[int], dict[str, str]]:
+    """The terms that a model with an intercept can use, and each label column's baseline.
+
+    The baseline is the first label that occurs, which is when its level's mean is not zero.
+    """
+    usable, baselines = [], dict[str, str]()
+    for index, (term, mean) in enumerate(zip(terms, means)):
+        if isinstance(term, Axis) or (mean > 0 and term.column in baselines):
+            usable.append(index)
+        elif mean > 0:
+            baselines[term.column] = term.label
+    return usable, baselines
+
+
+def dropped_note(predictors: Iterable[str]) -> str:
+    return f"dropped as constant or redundant predictors: {', '.join(map(repr, predictors))}."
 
 
 def is_predictor(dtype: pl.DataType) -> bool:

@@ -14,12 +14,8 @@ from fastclean.rules.base import Rule
 from fastclean.rules.fill import filled_dtype
 from fastclean.rules.linear import Level, Linear, Slope
 from fastclean.stats.least_squares import Factor, Factorise
-from fastclean.stats.terms import Term, is_predictor, term_name, terms_of
-from fastclean.steps.base import (
-    Footprint,
-    names,
-    require,
-)
+from fastclean.stats.terms import Term, contrasts, dropped_note, is_predictor, term_name, terms_of
+from fastclean.steps.base import Footprint, names, require
 from fastclean.steps.impute import Filling
 
 
@@ -76,21 +72,16 @@ class ImputeLinear(Filling):
 def _solve(
     factor: Factor, terms: list[Term], context: Context
 ) -> tuple[float, tuple[Slope, ...], dict[str, dict[str, float]]]:
-    effects: dict[str, dict[str, float]] = {}
-    candidates = []
-    for index, term in enumerate(terms):
-        if isinstance(term, Axis):
-            candidates.append(index)
-        elif factor.means[index] > 0:  # a label that no complete row has predicts nothing
-            candidates += [index] if term.column in effects else []
-            effects.setdefault(term.column, {})[term.label] = 0.0
+    candidates, baselines = contrasts(terms, factor.means)
+    effects = {column: {label: 0.0} for column, label in baselines.items()}
+    for term in (terms[index] for index in candidates):
+        if isinstance(term, Level):
+            effects[term.column][term.label] = 0.0
     kept = factor.independent(candidates)
-    if redundant := [repr(term_name(terms[index])) for index in candidates if index not in kept]:
-        context.notes.append(
-            f"dropped as constant or redundant predictors: {', '.join(redundant)}."
-        )
+    if redundant := [term_name(terms[index]) for index in candidates if index not in kept]:
+        context.notes.append(dropped_note(redundant))
     level, slopes = float(factor.means[-1]), []
-    for index, coefficient in zip(kept, factor.coefficients(kept, len(terms)).tolist()):
+    for index, coefficient in zip(kept, factor.solve(kept, len(terms))[0].tolist()):
         term, mean = terms[index], float(factor.means[index])
         if isinstance(term, Level):
             effects[term.column][term.label] = coefficient

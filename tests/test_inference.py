@@ -1,0 +1,170 @@
+import datetime as dt
+import json
+import math
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import special, stats
+
+import fastclean as fc
+from tests.strategies import squeezes
+
+R_NAMES = {
+    "estimate": "estimate", "std_error": "std.error", "statistic": "statistic", "df": "df",
+    "p_value": "p.value", "ci_low": "conf.low", "ci_high": "conf.high", "riv": "riv",
+    "lambda": "lambda", "fmi": "fmi",
+}  # fmt: skip
+
+
+def textbook(design, y, family):
+    """Estimates, standard errors and p values, by the normal equations."""
+    if family == "gaussian":
+        inverse, df = np.linalg.inv(design.T @ design), len(y) - design.shape[1]
+        estimates = inverse @ design.T @ y
+        errors = np.sqrt(np.diag(inverse) * np.sum((y - design @ estimates) ** 2) / df)
+        return estimates, errors, 2 * stats.t.sf(abs(estimates / errors), df)
+    estimates = np.zeros(design.shape[1])
+    for _ in range(30):
+        chance = special.expit(design @ estimates)
+        inverse = np.linalg.inv(design.T * (chance * (1 - chance)) @ design)
+        estimates = estimates + inverse @ design.T @ (y - chance)
+    errors = np.sqrt(np.diag(inverse))
+    return estimates, errors, 2 * stats.norm.sf(abs(estimates / errors))
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 999), st.sampled_from(["gaussian", "binomial"]), squeezes, st.booleans())
+def test_regress_matches_the_reference(seed, family, squeeze, lazy):
+    random = np.random.default_rng(seed)
+    x, shop, noise = random.normal(size=120), random.choice([*"abc"], 120), random.random(120)
+    signal = 0.5 * x + 0.3 * (shop == "b")
+    y = signal + noise if family == "gaussian" else 1.0 * (noise < special.expit(signal))
+    x[:2], y[2] = [np.nan, np.inf], np.nan
+    frame = pl.DataFrame({"^x$": x, "shop": shop, "y": y})
+    with squeeze(), pytest.warns(fc.FastcleanWarning, match="left out 3 of 120 rows"):
+        table = fc.regress(frame.lazy() if lazy else frame, "y", ["^x$", "shop"], family)
+    design = np.column_stack([np.ones(120), x, shop == "b", shop == "c"])
+    assert table["term"].to_list() == ["intercept", "^x$", "shop=b", "shop=c"]
+    found = table.select("estimate", "std_error", "p_value").to_numpy().T
+    np.testing.assert_allclose(found, textbook(design[3:], y[3:], family), rtol=1e-7, atol=1e-12)
+
+
+def digits(found, certified):
+    return -math.log10(max(np.abs(np.array(found) / certified - 1).max(), 1e-15))
+
+
+@pytest.mark.parametrize("chunk_rows", [1, 2, 3, 7, 1000])
+@pytest.mark.parametrize("name", ["Norris", "Pontius", "Longley", "Wampler1"])
+def test_nist_digits(reference_data, name, chunk_rows):
+    certified = json.loads((reference_data / "nist/certified.json").read_text())[name]
+    frame = pl.read_csv(reference_data / f"nist/{name}.csv").cast(pl.Float64)
+    if degree := certified["poly_degree"]:
+        frame = frame.select(
+            "y", *[(pl.col("x") ** k).alias(f"x{k}") for k in range(1, degree + 1)]
+        )
+    table = fc.regress(frame, "y", pl.all(), chunk_rows=chunk_rows)
+    q, r = np.linalg.qr(np.column_stack([np.ones(frame.height), frame.drop("y").to_numpy()]))
+    truth = np.array(certified["estimate"], float)
+    by_qr = digits(np.linalg.solve(r, q.T @ frame["y"].to_numpy()), truth)
+    assert digits(table["estimate"], truth) >= by_qr - 1
+    errors = np.array(certified["std_error"], float)
+    np.testing.assert_allclose(table["std_error"], errors, rtol=1e-9, atol=1e-9 * (not errors[0]))
+
+
+@pytest.mark.parametrize("rows", [82, 10_000])
+def test_an_ill_conditioned_polynomial_keeps_its_terms(rows):
+    x = np.linspace(-9, -3, rows)
+    frame = pl.DataFrame({"y": np.sin(x)} | {f"x{k}": x**k for k in range(1, 11)})
+    estimates = fc.regress(frame, "y", pl.all())["estimate"].to_numpy()
+    expected = np.polynomial.Polynomial.fit(x, np.sin(x), 10).convert().coef
+    np.testing.assert_allclose(estimates, expected, rtol=1e-4)
+
+
+def test_redundant_terms_are_null():
+    frame = pl.DataFrame({"a": [1, 2, 3, 4], "b": [2, 4, 6, 8], "c": 0.1, "y": [1, 3, 2, 5]})
+    with pytest.warns(fc.FastcleanWarning, match="redundant predictors: 'b', 'c'"):
+        table = fc.regress(frame, "y", ["a", "b", "c"])
+    assert table["estimate"].to_list() == [pytest.approx(0), pytest.approx(1.1), None, None]
+    assert fc.regress(frame, "y", [])["estimate"].to_list() == [2.75]
+
+
+def test_dates_enums_and_two_labels():
+    days = [dt.date(1970, 1, 1 + day) for day in range(8)]
+    size = pl.Series(["small", "large"] * 4, dtype=pl.Enum(["tiny", "small", "large"]))
+    frame = pl.DataFrame({"day": days, "size": size, "y": [2 * i + i % 2 for i in range(8)]})
+    table = fc.regress(frame, "y", ["day", "size"])
+    assert table["term"].to_list() == ["intercept", "day", "size=large"]
+    np.testing.assert_allclose(table["estimate"], [0, 2, 1], atol=1e-12)
+    answers = pl.DataFrame({"answer": ["no", "yes", "yes"]})
+    assert fc.regress(answers, "answer", [], "binomial")["estimate"][0] == pytest.approx(np.log(2))
+
+
+@pytest.mark.parametrize("y", [[0, 0, 0, 1, 1, 1], [0, 0, 1, 0, 1, 1]])
+def test_separation_is_noted(y):
+    with pytest.warns(fc.FastcleanWarning, match="unbounded"):
+        table = fc.regress(pl.DataFrame({"x": [1, 2, 3, 3, 4, 5], "y": y}), "y", "x", "binomial")
+    assert table["p_value"][1] > 0.9
+
+
+@pytest.mark.parametrize(
+    ("model", "predictors", "family", "tolerance"),
+    [("lm", ["Wind", "Temp", "Solar.R"], "gaussian", 1e-9),
+     ("logistic", ["Wind", "Temp"], "binomial", 1e-6)],
+)  # fmt: skip
+def test_pool_equals_r(reference_data, model, predictors, family, tolerance):
+    expected = json.loads((reference_data / "r_results.json").read_text())["airquality_imputed"]
+    stacked = pl.read_csv(reference_data / "airquality_imputed.csv")
+    response = "Ozone" if model == "lm" else "high"
+    with_original = pl.concat([stacked.head(153).with_columns(pl.col(".imp") * 0), stacked])
+    for data in [stacked.partition_by(".imp"), with_original]:
+        table = fc.pool(data, response, predictors, family, chunk_rows=100)
+        for ours, theirs in R_NAMES.items():
+            np.testing.assert_allclose(table[ours], expected[model]["pooled"][theirs], tolerance)
+
+
+def test_a_stacked_file_pools_as_its_parts_do(tmp_path):
+    random = np.random.default_rng(0)
+    parts = [pl.DataFrame(random.normal(size=(30, 2)), ["x", "y"]) for _ in range(3)]
+    stacked = pl.concat(part.with_columns(imputation=i) for i, part in enumerate(parts))
+    stacked.sort("x").write_parquet(tmp_path / "all.parquet")
+    found = fc.pool(tmp_path / "all.parquet", "y", pl.all(), chunk_rows=7)
+    np.testing.assert_allclose(found.drop("term"), fc.pool(parts, "y", "x").drop("term"))
+
+
+def test_pool_estimates():
+    row = fc.pool_estimates([1, 2, 3], [1, 1, 1]).row(0, named=True)
+    assert (row["estimate"], row["std_error"] ** 2, row["df"]) == pytest.approx((2, 7 / 3, 6.125))
+    table = fc.pool_estimates([[1, 2], [2, 2], [3, 2]], np.ones((3, 2)), 10, terms=["a", "b"])
+    assert table["df"].to_list() == pytest.approx([2.277786, 110 / 13], rel=1e-6)
+    certain = fc.pool_estimates([2, 2], [1, 1]).row(0, named=True)
+    assert (certain["df"], certain["fmi"]) == (math.inf, 0)
+    assert certain["ci_high"] == pytest.approx(2 + stats.norm.ppf(0.975))
+
+
+FRAME = pl.DataFrame({"x": [1, 2, 3], "y": [0, 2, 0], "text": [*"abc"], "none": None})
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: fc.regress(FRAME, "y", "x", "poisson"), "family cannot be"),
+        (lambda: fc.regress(FRAME, "y", "x", "binomial"), "take two values"),
+        (lambda: fc.regress(FRAME, "text", "x", "binomial"), "3 labels"),
+        (lambda: fc.regress(FRAME, "text", "x"), "'text' is text"),
+        (lambda: fc.regress(FRAME, "y", "y"), "predict itself"),
+        (lambda: fc.regress(FRAME, "y", "none"), "no row has"),
+        (lambda: fc.pool(FRAME, "y", "x"), "no column 'imputation'"),
+        (lambda: fc.pool(FRAME.with_columns(imputation=0), "y", "x"), "at least 2"),
+        (lambda: fc.pool([FRAME, FRAME.tail(2)], "y", "text"), "different terms"),
+        (lambda: fc.pool_estimates([1, 2], [1, 1, 1]), "one variance for each"),
+        (lambda: fc.pool_estimates([1, 2], [1, -1]), "negative"),
+        (lambda: fc.pool_estimates([1, "a"], [1, 1]), "finite numbers"),
+        (lambda: fc.pool_estimates([1, 2], [1, 1], df_complete=0), "positive"),
+    ],
+)
+def test_mistakes_are_named(call, message):
+    with pytest.raises(fc.FastcleanError, match=message):
+        call()
