@@ -1,0 +1,1 @@
+"""Multiple imputation by chained equations: what a fit holds, and how it fills a row."""

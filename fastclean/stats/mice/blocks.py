@@ -1,0 +1,126 @@
+"""The incomplete rows, kept in blocks between draws, and the sums that chains need of them."""
+
+import functools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from fastclean.columns.axis import Floats, Integers
+from fastclean.columns.names import ROW
+from fastclean.engine.questions import Reduction
+from fastclean.engine.scratch import KeptArray, Scratch, SpilledArray
+from fastclean.engine.table import Chunk
+from fastclean.rules.mice.samplers import Sampler
+from fastclean.rules.mice.variables import Layout, Rows
+
+_BLOCK_CELLS = 2**20
+
+
+def products(design: Floats, terms: slice | None = None) -> Floats:
+    """Of some terms, or all, with every term."""
+    from fastclean.kernels import chains
+
+    return chains.products(design if terms is None else design[terms], design, terms is None)
+
+
+@dataclass(frozen=True)
+class Block:
+    """`Rows` as one record. On disk it is mapped while in use, so a draw writes only its fills."""
+
+    record: KeptArray
+    dtype: np.dtype[Any]
+
+    @classmethod
+    def of(cls, rows: Rows, scratch: Scratch) -> Self:
+        arrays = vars(rows)
+        dtype = np.dtype([(name, a.dtype, a.shape) for name, a in arrays.items()], align=True)
+        return cls(scratch.keep_array(np.array([(*arrays.values(),)], dtype).view(np.uint8)), dtype)
+
+    def open(self) -> Rows:
+        kept = self.record
+        record = np.asarray(np.memmap(kept.path) if isinstance(kept, SpilledArray) else kept)
+        return Rows(*(record.view(self.dtype)[name][0] for name in self.dtype.names or ()))
+
+
+@dataclass
+class Started:
+    blocks: list[Block]
+    complete: Floats
+    """The products of the complete rows, which no draw changes."""
+    incomplete: Floats
+    """The products of the others, by chain."""
+    gaps: Integers
+    """By variable."""
+
+
+@dataclass(frozen=True, eq=False)
+class Start(Reduction[Started]):
+    """Keep the incomplete rows, with each chain's first fills."""
+
+    layout: Layout
+    chains: int
+    seed: int
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (ROW, *(variable.name for variable in self.layout.variables))
+
+    def reduce(self, chunk: Chunk) -> Started:
+        layout, square = self.layout, (self.layout.width, self.layout.width)
+        numbers, lacking = layout.numbers(chunk.frame)
+        sources = chunk.frame.get_column(ROW).to_numpy()
+        gaps = np.zeros(len(numbers), dtype=np.int64)
+        state = Started([], np.zeros(square), np.zeros((self.chains, *square)), gaps)
+
+        def blocks(places: Integers, fills: int) -> Iterator[Rows]:
+            # Even one small chunk gives two threads a block each, unless it is tiny.
+            cells = len(places) * layout.width + fills
+            count = 2 * math.ceil(cells / _BLOCK_CELLS / 2) if cells > _BLOCK_CELLS // 8 else 1
+            for some in np.array_split(places, count) if len(places) else ():
+                yield Rows.of(numbers.take(some, axis=1), sources[some], self.chains)
+
+        for rows in blocks(np.flatnonzero(lacking == 0), 0):
+            state.complete += products(rows.design(layout, 0))
+        for rows in blocks(np.flatnonzero(lacking), self.chains * int(lacking.sum())):
+            for chain in range(self.chains):
+                rows.start(layout, chain, (self.seed, chain))
+                state.incomplete[chain] += products(rows.design(layout, chain))
+            state.blocks.append(Block.of(rows, chunk.scratch))
+            state.gaps += np.diff(rows.bounds)
+        return state
+
+    def merge(self, earlier: Started, later: Started) -> Started:
+        earlier.blocks += later.blocks
+        earlier.complete += later.complete
+        earlier.incomplete += later.incomplete
+        earlier.gaps += later.gaps
+        return earlier
+
+
+@dataclass(frozen=True)
+class Redraw:
+    """One column's turn in one iteration, for every chain."""
+
+    layout: Layout
+    column: int
+    samplers: Sequence[Sampler]
+    seed: int
+    iteration: int
+
+    def apply(self, rows: Rows, chain: int) -> Floats:
+        purpose = self.seed, chain, self.iteration
+        return rows.redraw(self.layout, chain, self.column, self.samplers[chain], purpose)
+
+    def products(self, rows: Rows) -> Floats:
+        """Make the draws. By chain, the products of the column's terms in the rows drawn."""
+        terms, chains = self.layout.terms(self.column), range(len(self.samplers))
+        return np.stack([products(self.apply(rows, chain), terms) for chain in chains])
+
+
+def products_lacking(rows: Rows, layout: Layout, column: int) -> Floats:
+    """By chain, the products of the rows that lack this column."""
+    design = functools.partial(rows.design, layout, places=rows.places[rows.gaps(column)])
+    return np.stack([products(design(chain)) for chain in range(len(rows.fills))])
