@@ -1,8 +1,9 @@
 """Measuring several columns at once, overall and by group."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,13 +12,10 @@ from fastclean.columns.axis import EXACT_BELOW, Axis, Floats, Numbers, unit_of
 from fastclean.engine.passes import Context
 from fastclean.engine.questions import Fit, Sample, ask, gather
 from fastclean.rules.constants import Constants
+from fastclean.stats.groups import measure_groups
 from fastclean.stats.moments import finite
-from fastclean.stats.population import Population, population_of
-
-Measured = dict[str, Floats]
-"""Statistics by name, with one entry for each group. One of them is "count"."""
-Measure = Callable[[Population], Fit[Measured]]
-"""Must pickle, since groups are measured on the workers."""
+from fastclean.stats.population import Measure, measure_whole
+from fastclean.stats.population import Measured as Measured
 
 
 @dataclass(frozen=True)
@@ -73,13 +71,26 @@ def measure_columns(
     min_group_rows: int = 1,
 ) -> Fit[Constants]:
     """Constants under each column's name. Smaller groups are left to use the overall ones."""
-
-    def overall(values: Numbers) -> Fit[dict[str, float]]:
-        measured = yield from measure((yield from population_of(values, context)))
-        numbers = {name: float(array[0]) for name, array in measured.items()}
-        return {name: value for name, value in numbers.items() if not math.isnan(value)}
-
+    names = [values.columns[0] for values in columns]
+    fits: list[Fit[Any]] = [measure_whole(values, measure, context) for values in columns]
     if by:
-        raise NotImplementedError("by=")
-    results = yield from gather(map(overall, columns))
-    return Constants({values.columns[0]: result for values, result in zip(columns, results)})
+        fits.append(measure_groups(columns, measure, context, tuple(by)))
+    results = yield from gather(fits)
+    overall = {
+        name: {key: value.item() for key, value in found.items() if not math.isnan(value[0])}
+        for name, found in zip(names, results)
+    }
+    if not by:
+        return Constants(overall)
+    keys, measured = results[-1]
+    grouped = {name: _own(found, min_group_rows) for name, found in zip(names, measured)}
+    return Constants(overall, keys, grouped)
+
+
+def _own(measured: Measured, min_group_rows: int) -> dict[str, pl.Series]:
+    """The groups' statistics. A group that is too small has only its count."""
+    too_small = measured["count"] < min_group_rows
+    return {
+        name: pl.Series(np.where(too_small & (name != "count"), np.nan, values), nan_to_null=True)
+        for name, values in measured.items()
+    }

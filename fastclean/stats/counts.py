@@ -1,16 +1,18 @@
 """Exact counts of distinct values, which spill by hash when there are too many."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
 
 from fastclean.columns.missing import as_key
-from fastclean.columns.names import HIDDEN, col
+from fastclean.columns.names import HIDDEN, col, pick
+from fastclean.engine.budget import LIBRARIES, MB, too_small
 from fastclean.engine.passes import Context
-from fastclean.engine.questions import Fit, Reduction, ask
+from fastclean.engine.questions import Fit, Reduction, ask, gather
 from fastclean.engine.scratch import Scratch
 from fastclean.engine.table import Chunk
+from fastclean.errors import MemoryLimitError
 from fastclean.files.source import Part
 
 COUNT = HIDDEN + "count"
@@ -95,15 +97,70 @@ def count_values(keys: tuple[str, ...], context: Context) -> Fit[Tally]:
     return ask(_Counts(keys, context.allowance * len(keys)))
 
 
+@dataclass(frozen=True)
+class GroupLimit:
+    """A fit holds every group's key and statistics, so it can have only so many groups."""
+
+    by: tuple[str, ...]
+    columns: int
+    allowance: int
+
+    @classmethod
+    def of(cls, by: tuple[str, ...], columns: int, context: Context) -> "GroupLimit":
+        return cls(by, columns, context.allowance * (len(by) + columns))
+
+    def allows(self, groups: int, key_bytes: float) -> bool:
+        return self._bytes(groups, key_bytes) <= max(self.allowance, MB // 10)
+
+    def refusal(self, context: Context) -> Fit[MemoryLimitError]:
+        """Counts the groups, to say what limit they need."""
+        groups, key_bytes = 0, 0.0
+        for counts in (yield from count_values(self.by, context)).partitions():
+            groups += counts.height
+            key_bytes += pick(counts, self.by).estimated_size()
+        limit = context.runtime.budget.limit
+        shortfall = max(self._bytes(groups, key_bytes) / max(self.allowance, 1), 1)
+        needed = LIBRARIES + int((limit - LIBRARIES) * shortfall * 1.01)
+        return too_small(limit, needed, f"for the {groups:,} groups of {list(self.by)}")
+
+    def _bytes(self, groups: int, key_bytes: float) -> float:
+        return groups * (48 + 32 * len(self.by) + 64 * self.columns) + 2 * key_bytes
+
+
 def mode(column: str, context: Context) -> Fit[pl.Series]:
     """The commonest value, the smallest if several tie, or null if there is none."""
     tally = yield from count_values((column,), context)
-    dtype, value = context.schema[column], col(column)
-    usable = value.is_finite() if dtype.is_float() else value.is_not_null()
-    order = [pl.col(COUNT), value.cast(dtype) if isinstance(dtype, pl.Enum) else value]
+    usable, order = _candidates(column, context.schema[column])
 
     def best(counts: pl.DataFrame) -> pl.DataFrame:
         return counts.filter(usable).top_k(1, by=order, reverse=[False, True])
 
     winner = best(pl.concat(map(best, tally.partitions()))).get_column(column)
     return winner if len(winner) else winner.extend_constant(None, 1)
+
+
+def group_modes(columns: Sequence[str], by: tuple[str, ...], context: Context) -> Fit[pl.DataFrame]:
+    """The `by` keys in sorted order, and each column's mode, which is null if there is none."""
+    limit, keys = GroupLimit.of(by, len(columns), context), [*map(col, by)]
+
+    def modes(column: str) -> Fit[pl.DataFrame]:
+        usable, order = _candidates(column, context.schema[column])
+        winners = []
+        for counts in (yield from count_values((*by, column), context)).partitions():
+            ranked = pl.concat([*winners, counts]).lazy()
+            ranked = ranked.sort([usable, *order], descending=[True, True, False], nulls_last=True)
+            winners = [ranked.filter(pl.struct(keys).is_first_distinct()).collect()]
+            if not limit.allows(winners[0].height, pick(winners[0], by).estimated_size()):
+                raise (yield from limit.refusal(context))
+        value = pl.when(usable).then(col(column)).alias(column)
+        return winners[0].sort(keys, nulls_last=True).select(*keys, value)
+
+    found = yield from gather(map(modes, columns))
+    return pick(found[0], by).hstack([f.get_column(name) for f, name in zip(found, columns)])
+
+
+def _candidates(column: str, dtype: pl.DataType) -> tuple[pl.Expr, list[pl.Expr]]:
+    """Which counted values can be a mode, and what ranks them: the count, then the value."""
+    value = col(column)
+    usable = value.is_finite() if dtype.is_float() else value.is_not_null()
+    return usable, [pl.col(COUNT), value.cast(dtype) if isinstance(dtype, pl.Enum) else value]

@@ -4,21 +4,28 @@ A step's statistics are written once against `Population`. Each answer is an arr
 for each group, which is NaN where a group has no values.
 """
 
-import itertools
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
+from numpy.lib.stride_tricks import sliding_window_view
 
 from fastclean.columns.axis import Floats, Integers, Numbers
 from fastclean.engine.passes import Context
 from fastclean.engine.questions import Compute, Fit, Sample, ask, known
 from fastclean.stats.moments import Moments, finite
 from fastclean.stats.ranks import MEDIAN, Quantile, neighbours
-from fastclean.stats.selection import Census, Window, bracket, merged, settle, survey
+from fastclean.stats.selection import Census, Window, arrange, bracket, merged, settle, survey
+
+Measured = dict[str, Floats]
+"""Statistics by name, with one entry for each group. One of them is "count"."""
+Measure = Callable[["Population"], Fit[Measured]]
+"""Must pickle, since groups are measured on the workers."""
+
+_SELECTED_FROM = 2048  # values; smaller groups are sorted, all those of one size at once
 
 
 class Population(ABC):
@@ -44,55 +51,111 @@ def population_of(values: Numbers, context: Context) -> Fit[Population]:
     """All the rows as one group."""
     sample = yield from ask(Sample(values.columns))
     if sample.complete:
-        held = np.sort(finite(values.numbers(sample.frame)))
-        return Held(held, np.array([0, len(held)]))
+        return Held.whole(values.numbers(sample.frame))
     return Streamed(values, sample.frame, context.allowance)
+
+
+def measure_whole(values: Numbers, measure: Measure, context: Context) -> Fit[Measured]:
+    return (yield from measure((yield from population_of(values, context))))
 
 
 @dataclass(frozen=True)
 class Held(Population):
-    """In memory: group g is `values[starts[g] : starts[g + 1]]`, sorted."""
+    """In memory: group g is `sizes[g]` values from `starts[g]`, which selecting rearranges.
+
+    Whatever lies between groups is ignored.
+    """
 
     values: Floats
     starts: Integers
+    sizes: Integers
 
-    @property
-    def sizes(self) -> Integers:
-        return self.starts[1:] - self.starts[:-1]
+    @classmethod
+    def whole(cls, values: Floats) -> "Held":
+        kept = finite(values)
+        return cls(kept, np.zeros(1, dtype=np.int64), np.array([len(kept)]))
+
+    @classmethod
+    def of(cls, values: Floats, rows: Integers) -> "Held":
+        """A copy of the finite values, of which each group in turn has so many `rows`."""
+        usable = np.isfinite(values)
+        bounds = np.concatenate([[0], np.cumsum(rows)])
+        bounds -= np.flatnonzero(~usable).searchsorted(bounds)
+        return cls(values[usable], bounds[:-1], np.diff(bounds))
+
+    def measured(self, measure: Measure) -> Measured:
+        """Without an engine, since it has no questions to ask."""
+        try:
+            next(measure(self))
+        except StopIteration as stop:
+            measured: Measured = stop.value
+            return measured
+        raise AssertionError("a measure asked the engine a question of its own")
 
     def quantiles(self, quantiles: Sequence[Quantile]) -> Fit[tuple[Integers, list[Floats]]]:
-        sizes, results = self.sizes, []
-        values = self.values if len(self.values) else np.zeros(1)
-        for quantile in quantiles:
-            *ranks, fraction = neighbours(quantile, sizes)
-            low, high = (values.take(self.starts[:-1] + rank, mode="clip") for rank in ranks)
-            results.append(np.where(sizes > 0, quantile.between(low, high, fraction), np.nan))
-        return known((sizes, results))
+        around = [neighbours(quantile, self.sizes) for quantile in quantiles]
+        self._select([rank for low, high, _ in around for rank in [low, high]])
+        values, results = self.values if len(self.values) else np.zeros(1), []
+        for quantile, (*ranks, fraction) in zip(quantiles, around):
+            low, high = (values.take(self.starts + rank, mode="clip") for rank in ranks)
+            results.append(np.where(self.sizes, quantile.between(low, high, fraction), np.nan))
+        return known((self.sizes, results))
 
     def moments(self) -> Fit[tuple[Integers, Floats, Floats]]:
-        sizes = self.sizes
-        mean, sd = np.full((2, len(sizes)), np.nan)
-        starts, filled = self.starts[:-1][sizes > 0], sizes[sizes > 0]
-        if len(starts):
-            pivot = self.values[starts + filled // 2]  # so that a constant group has no spread
-            centred = self.values - np.repeat(pivot, filled)
-            shift = np.add.reduceat(centred, starts) / filled
-            centred -= np.repeat(shift, filled)
-            squares = np.add.reduceat(centred * centred, starts)
-            mean[sizes > 0], sd[sizes > 0] = (
-                pivot + shift,
-                np.sqrt(squares / np.maximum(filled - 1, 1)),
-            )
-        return known((sizes, mean, sd))
+        mean, sd = np.full((2, len(self.sizes)), np.nan)
+        if (filled := self.sizes > 0).any():
+            groups = Held(self.values, self.starts[filled], self.sizes[filled])
+            pivot = self.values[groups.starts]  # so that a constant group has no spread
+            with np.errstate(over="ignore", invalid="ignore"):
+                centred = groups._less(pivot)
+                shift = groups._sums(centred) / groups.sizes
+                centred = replace(groups, values=centred)._less(shift)
+                squares = groups._sums(np.square(centred, out=centred))
+            mean[filled] = pivot + shift
+            sd[filled] = np.sqrt(squares / np.maximum(groups.sizes - 1, 1))
+        return known((self.sizes, mean, sd))
 
     def deviations(self, centre: Floats, *, nonzero: bool = False) -> "Held":
-        values, starts = _distance(self.values, np.repeat(centre, self.sizes)), self.starts
-        if nonzero:
-            starts = np.concatenate([[0], np.cumsum(values > 0)])[starts]
-            values = values[values > 0]
-        for start, stop in itertools.pairwise(starts):
-            values[start:stop].sort()
-        return Held(values, starts)
+        with np.errstate(over="ignore", invalid="ignore"):
+            distances = replace(self, values=_magnitude(self._less(centre)))
+        if not nonzero:
+            return distances
+        zeros = np.flatnonzero(distances.values == 0)
+        starts, stops = (at - zeros.searchsorted(at) for at in [self.starts, self._stops])
+        return Held(distances.values[distances.values != 0], starts, stops - starts)
+
+    @property
+    def _stops(self) -> Integers:
+        return self.starts + self.sizes
+
+    def _less(self, amounts: Floats) -> Floats:
+        """Each value less its group's amount."""
+        if len(amounts) < 2:
+            return self.values - amounts.sum()
+        spread = np.repeat(amounts, np.diff(self.starts[1:], prepend=0, append=len(self.values)))
+        return np.subtract(self.values, spread, out=spread)
+
+    def _sums(self, values: Floats) -> Floats:
+        """For groups that are not empty."""
+        edges = np.column_stack([self.starts, self._stops]).ravel()
+        return np.add.reduceat(values[: edges[-1]], edges[:-1])[::2]
+
+    def _select(self, ranks: Sequence[Integers]) -> None:
+        """Put the value of each of a group's ranks where sorting would."""
+        alone = self.sizes >= (_SELECTED_FROM if len(self.sizes) > 8 else 2)
+        for group in alone.nonzero()[0].tolist():
+            values = self.values[self.starts[group] :][: self.sizes[group]]
+            if len(values) < _SELECTED_FROM or len(ranks) > 8:
+                values.sort()
+            else:
+                arrange(values, sorted({int(rank[group]) for rank in ranks}))
+        if len(rest := (~alone & (self.sizes > 1)).nonzero()[0]):
+            rest = rest[np.argsort(self.sizes[rest].astype(np.uint16), kind="stable")]
+            for groups in np.split(rest, np.flatnonzero(np.diff(self.sizes[rest])) + 1):
+                windows = sliding_window_view(self.values, self.sizes[groups[0]], writeable=True)
+                rows = windows[self.starts[groups]]
+                rows.sort()
+                windows[self.starts[groups]] = rows
 
 
 @dataclass(frozen=True)
@@ -195,8 +258,13 @@ class _Deviation:
         return distance
 
 
-def _distance(values: Floats, centre: Floats | float) -> Floats:
-    """Absolute deviations. One that overflows stays finite, so that it is still counted."""
+def _distance(values: Floats, centre: float) -> Floats:
     with np.errstate(over="ignore", invalid="ignore"):
-        distance: Floats = np.minimum(np.abs(values - centre), np.finfo(np.float64).max)
-    return distance
+        return _magnitude(values - centre)
+
+
+def _magnitude(differences: Floats) -> Floats:
+    """In place. A difference that overflowed becomes finite, so that it is still counted."""
+    np.abs(differences, out=differences)
+    differences[differences == np.inf] = np.finfo(np.float64).max
+    return differences

@@ -95,7 +95,7 @@ class Census:
                 found[rank] = float(self.edges[span + 1])
             elif self.complete and self.is_kept[span]:
                 positions[rank] = int(kept_before[span] + rank - self.through[span])
-        _arrange(self.kept, sorted(positions.values()))
+        arrange(self.kept, sorted(positions.values()))
         return found | {rank: float(self.kept[at]) for rank, at in positions.items()}
 
     def narrower(self, ranks: Iterable[int]) -> list[Window]:
@@ -179,14 +179,14 @@ def settle(
     return found
 
 
-def _arrange(values: Floats, positions: Sequence[int]) -> None:
+def arrange(values: Floats, positions: Sequence[int]) -> None:
     """Put the right value at each sorted position. NumPy vectorises only one at a time."""
     if positions:
         middle = len(positions) // 2
         at = positions[middle]
         values.partition(at)
-        _arrange(values[:at], [p for p in positions[:middle] if p < at])
-        _arrange(values[at + 1 :], [p - at - 1 for p in positions[middle:] if p > at])
+        arrange(values[:at], [p for p in positions[:middle] if p < at])
+        arrange(values[at + 1 :], [p - at - 1 for p in positions[middle:] if p > at])
 
 
 def _select_with_ties(
@@ -206,5 +206,5 @@ def _select_with_ties(
             at -= copies
         if rank not in found and 0 <= at < len(values):
             positions[rank] = at
-    _arrange(values, sorted(positions.values()))
+    arrange(values, sorted(positions.values()))
     return found | {rank: float(values[at]) for rank, at in positions.items()}

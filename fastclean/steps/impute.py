@@ -5,13 +5,13 @@ from typing import Any, Literal
 
 import polars as pl
 
-from fastclean.columns.names import Columns
+from fastclean.columns.names import Columns, pick
 from fastclean.engine.passes import Context
 from fastclean.engine.questions import Fit, gather
 from fastclean.rules.base import Rule
 from fastclean.rules.fill import FillNumber, FillValue, as_cells, filled_dtype
 from fastclean.stats.columns import Measured, axis_of, is_wide, measure_columns, moved
-from fastclean.stats.counts import mode
+from fastclean.stats.counts import group_modes, mode
 from fastclean.stats.population import Population
 from fastclean.stats.ranks import MEDIAN
 from fastclean.steps.base import (
@@ -109,9 +109,7 @@ class Impute(Filling):
             cells = {name: pl.Series([self.value]) for name in columns}
             return FillValue(cells, self.method, indicator=self.indicator_suffix)
         if self.method == "mode":
-            modes = dict(zip(columns, (yield from gather(mode(name, context) for name in columns))))
-            context.notes += [nothing_to_learn(name) for name in columns if modes[name].has_nulls()]
-            return FillValue(modes, self.method, indicator=self.indicator_suffix)
+            return (yield from self._fit_modes(context))
         axes = yield from gather(axis_of(name, context) for name in columns)
         for _ in range(3):  # a median far from the origin is inexact, so measure again from there
             constants = yield from measure_columns(axes, self.measure, context, names(self.by))
@@ -126,3 +124,14 @@ class Impute(Filling):
         return FillNumber(
             tuple(before), constants, self.method, self._keeps_dtype, self.indicator_suffix
         )
+
+    def _fit_modes(self, context: Context) -> Fit[Rule]:
+        columns, by = names(self.columns), names(self.by)
+        fits: list[Fit[Any]] = [mode(name, context) for name in columns]
+        found = yield from gather([*fits, group_modes(columns, by, context)] if by else fits)
+        modes = dict(zip(columns, found))
+        context.notes += [nothing_to_learn(name) for name in columns if modes[name].has_nulls()]
+        if by:
+            modes = {name: pl.concat([modes[name], found[-1].get_column(name)]) for name in columns}
+        keys = pick(found[-1], by) if by else None
+        return FillValue(modes, self.method, keys, self.indicator_suffix)

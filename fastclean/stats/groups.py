@@ -1,0 +1,94 @@
+"""Measuring every group of several columns."""
+
+import functools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fastclean.columns.axis import Axis, Integers, Numbers
+from fastclean.columns.missing import as_key
+from fastclean.columns.names import HIDDEN, col, pick
+from fastclean.engine.passes import Context, Solver
+from fastclean.engine.questions import Fit, Sample, ask, gather
+from fastclean.engine.runtime import Runtime
+from fastclean.engine.table import Table
+from fastclean.stats.population import Held, Measure, Measured, measure_whole
+from fastclean.stats.shuffle import Batch, Shuffled, shuffle
+
+_ROWS = HIDDEN + "rows"
+
+
+def measure_groups(
+    columns: Sequence[Numbers], measure: Measure, context: Context, by: tuple[str, ...]
+) -> Fit[tuple[pl.DataFrame, list[Measured]]]:
+    """The distinct keys in sorted order, and each column's statistics in that order."""
+    sample = yield from ask(Sample((*by, *(name for c in columns for name in c.columns))))
+    if sample.complete:
+        keys, measured = _measure_frame(sample.frame, columns, measure, by)
+    else:
+        shuffled = yield from shuffle(columns, by, context)
+        measured = _measure_shuffled(shuffled, len(columns), measure, context.runtime)
+        keys = shuffled.key_frame()
+    order = keys.select(pl.arg_sort_by([*map(col, by)], nulls_last=True)).to_series()
+    places = order.to_numpy()
+    return keys[order], [{name: m[name][places] for name in m} for m in measured]
+
+
+def _measure_frame(
+    frame: pl.DataFrame, columns: Sequence[Numbers], measure: Measure, by: tuple[str, ...]
+) -> tuple[pl.DataFrame, list[Measured]]:
+    """For a small table, which is not worth loading kernels for."""
+    keys = [as_key(name, frame.schema[name]) for name in by]
+    numbered = pick(frame, by).lazy().with_row_index(_ROWS)
+    groups = numbered.group_by(keys).agg(_ROWS).collect(engine="in-memory")
+    members = groups.drop_in_place(_ROWS)
+    order = members.explode(empty_as_null=False).to_numpy()
+    rows = members.list.len().to_numpy().astype(np.int64)
+    return groups, [Held.of(c.numbers(frame)[order], rows).measured(measure) for c in columns]
+
+
+def _measure_shuffled(
+    shuffled: Shuffled, columns: int, measure: Measure, runtime: Runtime
+) -> list[Measured]:
+    # A row of a batch takes 8 bytes, and up to 24 more while it is found and measured.
+    most = min(4 * runtime.budget.chunk.rows, runtime.budget.chunk.bytes // 8)
+    none = Held.of(np.empty(0), np.empty(0, dtype=np.int64)).measured(measure)
+    results = [{name: np.empty(len(shuffled.rows)) for name in none} for _ in range(columns)]
+    small: list[Integers] = []
+    large: list[tuple[Integers, Batch]] = []
+
+    def tasks() -> Iterator[Any]:
+        for groups, batch in shuffled.batches(most):
+            if batch.rows[0] > most:
+                large.append((groups, batch))
+            else:
+                small.append(groups)
+                yield functools.partial(_measure_batch, batch, columns, measure)
+
+    def record(groups: Integers, found: list[Measured]) -> None:
+        for result, measured in zip(results, found):
+            for name, values in measured.items():
+                result[name][groups] = values
+
+    for index, found in enumerate(runtime.run(tasks())):
+        record(small[index], found)
+    for groups, batch in large:
+        record(groups, _measure_large(batch, columns, measure, runtime))
+    return results
+
+
+def _measure_batch(batch: Batch, columns: int, measure: Measure) -> list[Measured]:
+    return [held.measured(measure) for held in batch.held(columns)]
+
+
+def _measure_large(
+    batch: Batch, columns: int, measure: Measure, runtime: Runtime
+) -> list[Measured]:
+    names = [str(column) for column in range(columns)]
+    table = Table(batch.source(names), runtime)
+    solver = Solver(table, names)
+    table.store(())  # it is in scratch space already
+    context = solver.context(columns)
+    return solver.solve(gather(measure_whole(Axis(name), measure, context) for name in names))

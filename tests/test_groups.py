@@ -1,0 +1,158 @@
+import datetime as dt
+import decimal
+import math
+import re
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from polars.testing import assert_frame_equal
+
+import fastclean as fc
+from tests import reference
+from tests.strategies import Squeeze, columns, squeezes
+
+KEYS = [
+    pl.Series([0, 1, -1, None]),
+    pl.Series(["", "a", "a long label, which is not held inline", None]),
+    pl.Series(["b", "a", "c", None], dtype=pl.Categorical),
+    pl.Series(["b", "a", "c", None], dtype=pl.Enum(["c", "b", "a"])),
+    pl.Series([0.0, -0.0, math.nan, None, math.inf]),
+    pl.Series([True, False, None]),
+    pl.Series([dt.date(2024, 1, 1), dt.date(1960, 1, 1), None]),
+    pl.Series([dt.datetime(2024, 1, 1, tzinfo=dt.UTC), None]),
+    pl.Series([decimal.Decimal("1.50"), decimal.Decimal("1.51"), None]),
+    pl.Series([[1], [], [1, 2], None]),
+    pl.Series([{"a": 1}, {"a": None}, None]),
+    pl.Series([None]),
+]
+BOUNDS = [
+    (fc.MadOutliers, {}, reference.mad_bounds),
+    (fc.IqrOutliers, {"quartiles": "hinges", "factor": 0.5}, reference.iqr_bounds),
+    (fc.SigmaOutliers, {"threshold": 1.1}, reference.sigma_bounds),
+    (fc.Cap, {"quantiles": (0.1, 0.8)}, reference.cap_bounds),
+]
+
+
+@st.composite
+def grouped(draw):
+    """Columns x and y, then one or two keys."""
+    size = draw(st.integers(0, 60))
+    frame = [draw(columns(size, name=name)) for name in "xy"]
+    for name in draw(st.sampled_from(["k", "kl"])):
+        keys = draw(st.sampled_from(KEYS))
+        picks = st.lists(st.integers(0, len(keys) - 1), min_size=size, max_size=size)
+        frame.append(keys.gather(pl.Series(draw(picks), dtype=pl.Int64)).alias(name))
+    return pl.DataFrame(frame)
+
+
+def members(frame):
+    """For each row, a mask of the rows in its group."""
+    keys = [tuple(None if k != k else k for k in row) for row in frame.drop("x", "y").rows()]
+    return [np.array([other == key for other in keys]) for key in keys]
+
+
+def reloaded(fitted, folder):
+    fitted.save(folder / "fit.json")
+    return fc.FittedRecipe.load(folder / "fit.json")
+
+
+@settings(max_examples=30)
+@pytest.mark.parametrize(("step", "options", "bounds_of"), BOUNDS)
+@given(frame=grouped(), squeeze=squeezes, least=st.sampled_from([1, 4, 10]), lazy=st.booleans())
+def test_each_group_has_its_own_bounds(
+    tmp_path_factory, step, options, bounds_of, frame, squeeze, least, lazy
+):
+    by = frame.columns[2:]
+    recipe = fc.Recipe(step(["x", "y"], by=by, min_group_rows=least, action="flag", **options))
+    with squeeze():
+        fitted = recipe.fit(frame.lazy() if lazy else frame)
+    cleaned = reloaded(fitted, tmp_path_factory.mktemp("fit")).transform(frame)
+    assert_frame_equal(cleaned.select(frame.columns), frame, check_exact=True)
+    for name, flags in zip("xy", cleaned[:, -2:]):
+        values = reference.numbers(frame[name])
+        whole = reference.finite(values)
+        for value, flag, group in zip(values, flags, members(frame) if len(whole) else []):
+            own = reference.finite(values[group])
+            lower, upper = bounds_of(own if len(own) >= least else whole, **options)
+            slack = 1e-12 * np.abs(whole).max()
+            assert flag >= reference.outside(value, lower - slack, upper + slack)
+            assert flag <= reference.outside(value, lower + slack, upper - slack)
+
+
+@settings(max_examples=30)
+@pytest.mark.parametrize("strategy", ["median", "mean", "mode"])
+@given(frame=grouped(), squeeze=squeezes)
+def test_each_group_has_its_own_fill(tmp_path_factory, strategy, frame, squeeze):
+    with squeeze():
+        fitted = fc.Recipe(fc.Impute(["x", "y"], strategy=strategy, by=frame.columns[2:])).fit(frame)
+    gaps = frame.with_columns(pl.when(False).then(pl.col("x", "y")))
+    filled = reloaded(fitted, tmp_path_factory.mktemp("fit")).transform(gaps.lazy()).collect()
+    statistic = {"median": np.median, "mean": np.mean, "mode": reference.mode}[strategy]
+    for name in "xy":
+        values = reference.numbers(frame[name])
+        whole = reference.finite(values)
+        for fill, group in zip(filled[name], members(frame)):
+            own = reference.finite(values[group])
+            expected = statistic(own if len(own) else whole) if len(whole) else None
+            if expected is not None and filled[name].dtype.is_integer():
+                expected = round(expected)
+            assert fill == pytest.approx(expected, rel=2e-7, abs=1e-3)
+
+
+def test_unseen_and_empty_groups_use_the_whole_column():
+    frame = pl.DataFrame({"k": [*"AABBC"], "x": [1.0, 3, 10, 30, None]})
+    fitted = fc.Recipe(fc.Impute("x", by="k")).fit(frame)
+    later = pl.DataFrame({"k": [*"ABCD"], "x": None})
+    assert fitted.transform(later)["x"].to_list() == [2, 20, 6.5, 6.5]
+    medians = fitted.summary().filter(statistic="median")
+    assert medians.select("group", "value").rows() == [(None, 6.5), ("A", 2), ("B", 20)]
+
+
+@pytest.mark.parametrize("dtype", [pl.Int8, pl.UInt64, pl.Float64, pl.String, pl.Decimal(9, 0)])
+def test_keys_may_come_in_another_dtype(dtype):
+    frame = pl.DataFrame({"k": [1, 1000, None, -1], "x": [1.0, 2, 3, 90]})
+    fitted = fc.Recipe(fc.Impute("x", by="k")).fit(frame)
+    later = pl.DataFrame({"K": pl.Series([None, 1, 7]).cast(dtype), "x": None})
+    assert fitted.transform(later)["x"].to_list() == [3, 1, 2.5]
+
+
+@pytest.mark.parametrize("squeeze", [Squeeze(2**18, 2**15, 4, 10**9, 10**9), Squeeze(3000, 99, 4, 0, 10**8)])
+def test_skewed_groups_are_exact(squeeze):
+    random = np.random.default_rng(0)
+    keys = np.where(random.random(150_000) < 0.7, random.zipf(1.5, 150_000), np.arange(150_000))
+    x = pl.Series(random.lognormal(size=len(keys)).round(3)).scatter(np.arange(0, 9999, 7), None)
+    frame = pl.DataFrame({"k": keys, "x": x})
+    with squeeze():
+        fitted = fc.Recipe(fc.MadOutliers("x", by="k", min_group_rows=3)).fit(frame)
+    found = fitted.summary().drop_nulls("group").pivot("statistic", index="group", values="value")
+    x = pl.col("x")
+    expected = frame.group_by("k").agg(
+        count=x.count() * 1.0, median=x.median(), mad=(x - x.median()).abs().median()
+    )
+    assert found["group"].cast(pl.Int64).equals(expected["k"].sort())
+    expected = expected.filter(pl.col("count") >= 3).sort("k").drop("k")
+    found = found.filter(pl.col("count") >= 3).select(expected.columns)
+    assert_frame_equal(found.filter(expected["mad"] > 0), expected.filter(pl.col("mad") > 0), rel_tol=1e-14, abs_tol=1e-14)
+
+
+@pytest.mark.parametrize("strategy", ["median", "mode"])
+def test_too_many_groups_names_a_limit_that_will_do(strategy):
+    frame = pl.DataFrame({"k": np.arange(120_000), "x": 1.0})
+    recipe = fc.Recipe(fc.Impute("x", strategy=strategy, by="k"))
+    with pytest.raises(fc.FastcleanError, match=r"step 0.*120,000 groups") as caught:
+        recipe.fit(frame, memory_limit="250MB")
+    enough = re.search(r"would do is (\d+MB)", str(caught.value))[1]
+    assert recipe.fit(frame, memory_limit=enough).transform(frame).equals(frame)
+
+
+@pytest.mark.parametrize("name", ["*", "^k.*$"])
+@pytest.mark.parametrize("strategy", ["median", "mode"])
+@pytest.mark.parametrize("squeeze", [Squeeze(2, 1), Squeeze(9, 99, states=10**8)])
+def test_key_names_are_never_patterns(name, strategy, squeeze):
+    frame = pl.DataFrame({name: [1, 1, 2, 2] * 20, "kk": 0, "^x$": [5, None, 7, None] * 20})
+    with squeeze():
+        filled = fc.Recipe(fc.Impute("^x$", strategy=strategy, by=name)).fit_transform(frame)
+    assert filled.rows() == [(1, 0, 5), (1, 0, 5), (2, 0, 7), (2, 0, 7)] * 20
