@@ -87,7 +87,9 @@ def test_each_group_has_its_own_bounds(
 @given(frame=grouped(), squeeze=squeezes)
 def test_each_group_has_its_own_fill(tmp_path_factory, strategy, frame, squeeze):
     with squeeze():
-        fitted = fc.Recipe(fc.Impute(["x", "y"], strategy=strategy, by=frame.columns[2:])).fit(frame)
+        fitted = fc.Recipe(fc.Impute(["x", "y"], strategy=strategy, by=frame.columns[2:])).fit(
+            frame
+        )
     gaps = frame.with_columns(pl.when(False).then(pl.col("x", "y")))
     filled = reloaded(fitted, tmp_path_factory.mktemp("fit")).transform(gaps.lazy()).collect()
     statistic = {"median": np.median, "mean": np.mean, "mode": reference.mode}[strategy]
@@ -119,7 +121,9 @@ def test_keys_may_come_in_another_dtype(dtype):
     assert fitted.transform(later)["x"].to_list() == [3, 1, 2.5]
 
 
-@pytest.mark.parametrize("squeeze", [Squeeze(2**18, 2**15, 4, 10**9, 10**9), Squeeze(3000, 99, 4, 0, 10**8)])
+@pytest.mark.parametrize(
+    "squeeze", [Squeeze(2**18, 2**15, 4, 10**9, 10**9), Squeeze(3000, 99, 4, 0, 10**8)]
+)
 def test_skewed_groups_are_exact(squeeze):
     random = np.random.default_rng(0)
     keys = np.where(random.random(150_000) < 0.7, random.zipf(1.5, 150_000), np.arange(150_000))
@@ -135,7 +139,22 @@ def test_skewed_groups_are_exact(squeeze):
     assert found["group"].cast(pl.Int64).equals(expected["k"].sort())
     expected = expected.filter(pl.col("count") >= 3).sort("k").drop("k")
     found = found.filter(pl.col("count") >= 3).select(expected.columns)
-    assert_frame_equal(found.filter(expected["mad"] > 0), expected.filter(pl.col("mad") > 0), rel_tol=1e-14, abs_tol=1e-14)
+    assert_frame_equal(
+        found.filter(expected["mad"] > 0),
+        expected.filter(pl.col("mad") > 0),
+        rel_tol=1e-14,
+        abs_tol=1e-14,
+    )
+
+
+def test_a_few_large_groups_are_exact():
+    random = np.random.default_rng(0)
+    keys, x = random.integers(0, 6, 100_001), random.normal(size=100_001)
+    x[keys == 5] = np.nan
+    fitted = fc.Recipe(fc.MadOutliers("x", by="k")).fit(pl.DataFrame({"k": keys, "x": x}))
+    mads = fitted.summary().drop_nulls("group").filter(statistic="mad")["value"]
+    groups = [x[keys == key] for key in range(5)]
+    assert mads.to_list() == [np.median(np.abs(group - np.median(group))) for group in groups]
 
 
 @pytest.mark.parametrize("strategy", ["median", "mode"])

@@ -1,6 +1,6 @@
 """Numbering keys, and moving values so that each group's lie together.
 
-A key is two 64-bit hashes. A run is a group's share of one chunk: its key, then its length.
+A key is two 64-bit words. A run is a group's share of one chunk: its key, then its length.
 """
 
 import numpy as np
@@ -11,8 +11,10 @@ from fastclean.kernels.jit import Floats, Integers, kernel
 Words = NDArray[np.uint64]
 Ids = NDArray[np.uint32]
 
-_MIX = np.uint64(0x9E3779B97F4A7C15)
-_SPARSE = 2**15  # slots: few keys seldom collide, and a mispredicted probe costs ten good ones
+_MIX = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93)
+_SPARSE = 2**15  # slots: few keys seldom collide, and a second probe costs ten first ones
+_BLOCK = 1024
+_NONE = np.uint32(2**32 - 1)
 
 
 class Directory:
@@ -28,85 +30,103 @@ class Directory:
 
     def number(self, first: Words, second: Words) -> tuple[Ids, Ids]:
         """Each key's number, and where those that are new first occur."""
-        first, second = _frozen(first), _frozen(second)
         ids, new = np.empty((2, len(first)), dtype=np.uint32)
         before, done = self.size, 0
-        while True:
-            self.size, done = _number(
-                first, second, done, self._slots, self._keys, self.size, ids, new, before
-            )
-            if done == len(first):
-                return ids, new[: self.size - before]
-            known, self.size = self.keys, 0
-            self._allocate(2 * len(self._keys))
-            self.number(*known.T)
+        while done < len(first):
+            if self.size + _BLOCK > len(self._keys):
+                known, self.size = self.keys, 0
+                self._allocate(len(self._keys))
+                self.number(*known.T)
+            done = self._look_up(first, second, done, ids, new[self.size - before :])
+        return ids, new[: self.size - before]
 
     def find(self, first: Words, second: Words) -> Ids:
         """Each key's number, or one beyond `size` if it has none."""
-        return _find(_frozen(first), _frozen(second), self._slots, self._keys)
+        ids = np.empty(len(first), dtype=np.uint32)
+        self._look_up(first, second, 0, ids, ids[:0])
+        return ids
+
+    def _look_up(self, first: Words, second: Words, start: int, ids: Ids, new: Ids) -> int:
+        self.size, done = _look_up(
+            _frozen(first), _frozen(second), start, self._slots, self._keys, self.size, ids, new
+        )
+        return done
 
     def _allocate(self, keys: int) -> None:
-        self._slots = np.zeros(max(_SPARSE, 4 << (keys - 1).bit_length()), dtype=np.uint32)
+        self._slots = np.zeros(max(_SPARSE, 4 << (keys + _BLOCK).bit_length()), dtype=np.uint32)
         self._keys = np.empty((len(self._slots) // 4, 2), dtype=np.uint64)
 
 
 def _frozen(words: Words) -> Words:
-    """The one kind of array that kernels are compiled for."""
+    """The one kind of array that the kernel is compiled for."""
     view = np.ascontiguousarray(words).view()
     view.flags.writeable = False
     return view
 
 
 @kernel
-def _slot(a: np.uint64, b: np.uint64, slots: Ids, keys: Words) -> np.uint64:
-    """Where a key is, or belongs. A slot holds a number plus 1, or 0 if it is free."""
+def _look_up(
+    first: Words, second: Words, start: int, slots: Ids, keys: Words, size: int, ids: Ids, new: Ids
+) -> tuple[int, int]:
+    """Gives the new size, and the row that it reached before `keys` filled up.
+
+    Keys are added unless `new` is empty. A slot holds a number plus 1, or 0 if it is free.
+    """
     mask, one = np.uint64(len(slots) - 1), np.uint64(1)
-    at = (a * _MIX >> np.uint64(32)) & mask
-    while slots[at] and (keys[slots[at] - one, 0] != a or keys[slots[at] - one, 1] != b):
-        at = (at + one) & mask
-    return at
-
-
-@kernel
-def _number(
-    first: Words, second: Words, start: int, slots: Ids, keys: Words, size: int, ids: Ids,
-    new: Ids, before: int,
-) -> tuple[int, int]:  # fmt: skip
-    """Gives the new size, and the row that it reached before `keys` filled up."""
-    for row in range(max(start, 0), len(first)):
-        at = _slot(first[row], second[row], slots, keys)
-        if not slots[at]:
-            if size == len(keys):
-                return size, row
-            keys[size, 0], keys[size, 1], new[size - before] = first[row], second[row], row
-            size += 1
-            slots[at] = size
-        ids[row] = slots[at] - 1
+    shift = np.uint64(64 - round(np.log2(len(slots))))
+    missed, before = np.empty(_BLOCK, dtype=np.uint64), size
+    for block in range(start, len(first), _BLOCK):
+        if len(new) and size + _BLOCK > len(keys):
+            return size, block
+        stop = min(block + _BLOCK, len(first))
+        if not _probe(first[block:stop], second[block:stop], slots, shift, keys, ids[block:stop]):
+            continue
+        misses = np.uint64(0)
+        for row in range(np.uint64(block), np.uint64(stop)):
+            missed[misses] = row
+            misses += np.uint64(ids[row] == _NONE)
+        for row in missed[:misses]:
+            a, b = first[row], second[row]
+            at = (a * _MIX[0] + b * _MIX[1]) >> shift
+            while slots[at] and (keys[slots[at] - one, 0] != a or keys[slots[at] - one, 1] != b):
+                at = (at + one) & mask
+            if len(new) and not slots[at]:
+                keys[size, 0], keys[size, 1], new[size - before] = a, b, row
+                size += 1
+                slots[at] = size
+            ids[row] = slots[at] - 1
     return size, len(first)
 
 
 @kernel
-def _find(first: Words, second: Words, slots: Ids, keys: Words) -> Ids:
-    ids = np.empty(len(first), dtype=np.uint32)
+def _probe(first: Words, second: Words, slots: Ids, shift: np.uint64, keys: Words, ids: Ids) -> int:
+    """Try each key's first slot, and count the misses. With no branch, cache misses overlap."""
     for row in range(len(first)):
-        ids[row] = slots[_slot(first[row], second[row], slots, keys)] - 1
-    return ids
+        ids[row] = slots[(first[row] * _MIX[0] + second[row] * _MIX[1]) >> shift] - 1
+    misses, words, last = 0, keys.reshape(-1), np.uint32(len(keys) - 1)
+    for row in range(len(first)):
+        at = np.uint64(min(ids[row], last)) * np.uint64(2)
+        differs = (words[at] ^ first[row]) | (words[at + np.uint64(1)] ^ second[row])
+        ids[row] |= _NONE if differs else np.uint32(0)
+    for row in range(len(first)):
+        misses += ids[row] == _NONE
+    return misses
 
 
 @kernel
-def lay_out(ids: Ids, keys: Words, bucket_bits: int) -> tuple[Ids, Words, Ids]:
+def lay_out(ids: Ids, first: Words, second: Words, bucket_bits: int) -> tuple[Ids, Words, Ids]:
     """Order a chunk by bucket, which is the top bits of a key, then by group and by row.
 
     Turns `ids` into each row's place. Returns each group's length, the runs in that order, and
     where each bucket starts among the runs and among the rows.
     """
-    lengths = np.zeros(len(keys), dtype=np.uint32)
+    lengths = np.zeros(len(first), dtype=np.uint32)
     for row in range(len(ids)):
         lengths[ids[row]] += np.uint32(1)
     shift = np.uint64(64 - bucket_bits)
     starts = np.zeros((2**bucket_bits + 1, 2), dtype=np.uint32)
-    for group in range(len(keys)):
-        after = np.int64(keys[group, 0] >> shift) + 1
+    for group in range(len(first)):
+        after = np.int64(first[group] >> shift) + 1
         starts[after, 0] += 1
         starts[after, 1] += lengths[group]
     free = np.empty_like(starts)
@@ -114,11 +134,11 @@ def lay_out(ids: Ids, keys: Words, bucket_bits: int) -> tuple[Ids, Words, Ids]:
         for i in range(2):
             starts[bucket + 1, i] += starts[bucket, i]
             free[bucket, i] = starts[bucket, i]
-    runs, places = np.empty((len(keys), 3), dtype=np.uint64), np.empty_like(lengths)
-    for group in range(len(keys)):
-        own = keys[group, 0] >> shift
+    runs, places = np.empty((len(first), 3), dtype=np.uint64), np.empty_like(lengths)
+    for group in range(len(first)):
+        own = first[group] >> shift
         run, places[group] = free[own, 0], free[own, 1]
-        runs[run, 0], runs[run, 1], runs[run, 2] = keys[group, 0], keys[group, 1], lengths[group]
+        runs[run, 0], runs[run, 1], runs[run, 2] = first[group], second[group], lengths[group]
         free[own, 0] += 1
         free[own, 1] += lengths[group]
     for row in range(len(ids)):
@@ -126,6 +146,13 @@ def lay_out(ids: Ids, keys: Words, bucket_bits: int) -> tuple[Ids, Words, Ids]:
         places[ids[row]] = place + np.uint32(1)
         ids[row] = place
     return lengths, runs, starts
+
+
+@kernel
+def add_at(totals: Integers, ids: Ids, amounts: Integers) -> None:
+    """As `np.add.at`, which would hold the GIL."""
+    for i in range(len(ids)):
+        totals[ids[i]] += amounts[i]
 
 
 @kernel
@@ -140,13 +167,21 @@ def append_runs(values: Floats, groups: Ids, lengths: Ids, ends: Integers, out: 
 
     Groups that have no end are passed over.
     """
+    finite = 0
+    for row in range(len(values)):
+        finite += abs(values[row]) < np.inf
     start = np.uint64(0)
     for run in range(len(groups)):
-        stop = start + np.uint64(lengths[run])
+        length = np.uint64(lengths[run])
         if groups[run] < len(ends):
             end = np.uint64(ends[groups[run]])
-            for row in range(start, stop):
-                out[end] = values[row]
-                end += np.uint64(abs(values[row]) < np.inf)
+            if finite == len(values):
+                for i in range(length):
+                    out[end + i] = values[start + i]
+                end += length
+            else:
+                for i in range(length):
+                    out[end] = values[start + i]
+                    end += np.uint64(abs(values[start + i]) < np.inf)
             ends[groups[run]] = end
-        start = stop
+        start += length

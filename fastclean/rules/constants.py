@@ -72,7 +72,7 @@ class Lookup:
         for index, saved in enumerate(self._keys):
             # Next month's file may hold the same keys in another dtype.
             dtype = self._schema[saved.name]
-            key = as_key(saved.name, dtype)
+            key, saved = as_key(saved.name, dtype), saved.alias("")
             if is_label(dtype) or is_label(saved.dtype) or dtype == pl.Null:
                 key, cast = key.cast(pl.String), saved.cast(pl.String)
             else:

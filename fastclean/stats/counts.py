@@ -135,7 +135,7 @@ def mode(column: str, context: Context) -> Fit[pl.Series]:
     def best(counts: pl.DataFrame) -> pl.DataFrame:
         return counts.filter(usable).top_k(1, by=order, reverse=[False, True])
 
-    winner = best(pl.concat(map(best, tally.partitions()))).get_column(column)
+    winner = best(pl.concat(map(best, tally.partitions()))).get_column(column).alias("")
     return winner if len(winner) else winner.extend_constant(None, 1)
 
 
@@ -145,7 +145,7 @@ def group_modes(columns: Sequence[str], by: tuple[str, ...], context: Context) -
 
     def modes(column: str) -> Fit[pl.DataFrame]:
         usable, order = _candidates(column, context.schema[column])
-        winners = []
+        winners: list[pl.DataFrame] = []
         for counts in (yield from count_values((*by, column), context)).partitions():
             ranked = pl.concat([*winners, counts]).lazy()
             ranked = ranked.sort([usable, *order], descending=[True, True, False], nulls_last=True)

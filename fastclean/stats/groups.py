@@ -18,6 +18,7 @@ from fastclean.stats.population import Held, Measure, Measured, measure_whole
 from fastclean.stats.shuffle import Batch, Shuffled, shuffle
 
 _ROWS = HIDDEN + "rows"
+_LEAST_READ = 2**15  # values that a batch takes from each chunk, for the read to be worth its cost
 
 
 def measure_groups(
@@ -31,9 +32,9 @@ def measure_groups(
         shuffled = yield from shuffle(columns, by, context)
         measured = _measure_shuffled(shuffled, len(columns), measure, context.runtime)
         keys = shuffled.key_frame()
-    order = keys.select(pl.arg_sort_by([*map(col, by)], nulls_last=True)).to_series()
-    places = order.to_numpy()
-    return keys[order], [{name: m[name][places] for name in m} for m in measured]
+    keys = keys.with_row_index(_ROWS).sort([*map(col, by)], nulls_last=True)
+    places = keys.drop_in_place(_ROWS).to_numpy()
+    return keys, [{name: m[name][places] for name in m} for m in measured]
 
 
 def _measure_frame(
@@ -54,13 +55,16 @@ def _measure_shuffled(
 ) -> list[Measured]:
     # A row of a batch takes 8 bytes, and up to 24 more while it is found and measured.
     most = min(4 * runtime.budget.chunk.rows, runtime.budget.chunk.bytes // 8)
+    usual = max(runtime.budget.chunk.rows, _LEAST_READ * len(shuffled.pieces))
     none = Held.of(np.empty(0), np.empty(0, dtype=np.int64)).measured(measure)
-    results = [{name: np.empty(len(shuffled.rows)) for name in none} for _ in range(columns)]
+    results: list[Measured] = [
+        {name: np.empty(len(shuffled.rows)) for name in none} for _ in range(columns)
+    ]
     small: list[Integers] = []
     large: list[tuple[Integers, Batch]] = []
 
     def tasks() -> Iterator[Any]:
-        for groups, batch in shuffled.batches(most):
+        for groups, batch in shuffled.batches(min(usual, most)):
             if batch.rows[0] > most:
                 large.append((groups, batch))
             else:

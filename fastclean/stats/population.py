@@ -26,6 +26,7 @@ Measure = Callable[["Population"], Fit[Measured]]
 """Must pickle, since groups are measured on the workers."""
 
 _SELECTED_FROM = 2048  # values; smaller groups are sorted, all those of one size at once
+_CACHED_ALONE = 2**13
 
 
 class Population(ABC):
@@ -124,16 +125,31 @@ class Held(Population):
         starts, stops = (at - zeros.searchsorted(at) for at in [self.starts, self._stops])
         return Held(distances.values[distances.values != 0], starts, stops - starts)
 
+    def median_and_mad(self) -> Fit[tuple[Integers, Floats, Floats]]:
+        if not 1 < len(self.sizes) <= len(self.values) // _CACHED_ALONE:
+            return (yield from super().median_and_mad())
+        # Large groups go one at a time, so that each is read from memory once.
+        median, mad = np.full((2, len(self.sizes)), np.nan)
+        for group in self.sizes.nonzero()[0]:
+            values = self.values[self.starts[group] :][: self.sizes[group]]
+            median[group] = _median(values)
+            mad[group] = _median(_distance(values, median[group]))
+        return self.sizes, median, mad
+
     @property
     def _stops(self) -> Integers:
         return self.starts + self.sizes
 
     def _less(self, amounts: Floats) -> Floats:
         """Each value less its group's amount."""
-        if len(amounts) < 2:
-            return self.values - amounts.sum()
-        spread = np.repeat(amounts, np.diff(self.starts[1:], prepend=0, append=len(self.values)))
-        return np.subtract(self.values, spread, out=spread)
+        edges = np.concatenate([[0], self.starts[1:], [len(self.values)]])
+        if len(amounts) > max(len(self.values) // _SELECTED_FROM, 1):
+            spread = np.repeat(amounts, np.diff(edges))
+            return np.subtract(self.values, spread, out=spread)
+        out = np.empty(len(self.values))
+        for amount, start, stop in zip(amounts, edges, edges[1:]):
+            np.subtract(self.values[start:stop], amount, out=out[start:stop])
+        return out
 
     def _sums(self, values: Floats) -> Floats:
         """For groups that are not empty."""
@@ -258,6 +274,13 @@ class _Deviation:
         return distance
 
 
+def _median(values: Floats) -> float:
+    middle = [(len(values) - 1) // 2, len(values) // 2]
+    arrange(values, middle)
+    low, high = values[middle, np.newaxis]
+    return float(MEDIAN.between(low, high, low)[0])
+
+
 def _distance(values: Floats, centre: float) -> Floats:
     with np.errstate(over="ignore", invalid="ignore"):
         return _magnitude(values - centre)
@@ -266,5 +289,6 @@ def _distance(values: Floats, centre: float) -> Floats:
 def _magnitude(differences: Floats) -> Floats:
     """In place. A difference that overflowed becomes finite, so that it is still counted."""
     np.abs(differences, out=differences)
-    differences[differences == np.inf] = np.finfo(np.float64).max
+    if not differences.max(initial=0) < np.inf:
+        differences[differences == np.inf] = np.finfo(np.float64).max
     return differences

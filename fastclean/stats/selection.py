@@ -184,7 +184,11 @@ def arrange(values: Floats, positions: Sequence[int]) -> None:
     if positions:
         middle = len(positions) // 2
         at = positions[middle]
-        values.partition(at)
+        if at == len(values) - 1:  # as for the lower of two neighbours
+            largest = values.argmax()
+            values[at], values[largest] = values[largest], values[at]
+        else:
+            values.partition(at)
         arrange(values[:at], [p for p in positions[:middle] if p < at])
         arrange(values[at + 1 :], [p - at - 1 for p in positions[middle:] if p > at])
 

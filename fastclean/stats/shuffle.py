@@ -6,31 +6,28 @@ Groups with neighbouring hashes are then one stretch of each chunk, which any wo
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from fastclean.columns.axis import Floats, Integers, Numbers
-from fastclean.columns.missing import as_key, nulls_as_nan
+from fastclean.columns.missing import as_key
 from fastclean.columns.names import pick
 from fastclean.engine.passes import Context
-from fastclean.engine.questions import Fit, Reduction, ask
+from fastclean.engine.questions import Fit, Reduction, Sample, ask
 from fastclean.engine.scratch import KeptArray, read_rows
+from fastclean.engine.slabs import Slabs
 from fastclean.engine.table import Chunk
 from fastclean.files.source import ChunkSize, Part, Source
 from fastclean.stats.counts import GroupLimit
+from fastclean.stats.keys import Ids, Words, number_keys
 from fastclean.stats.population import Held
 
 if TYPE_CHECKING:
     from fastclean.kernels.groups import Directory
 
-Words = NDArray[np.uint64]
-Ids = NDArray[np.uint32]
-
-_SEEDS = (0x13198A2E03707344, 0xA4093822299F31D0)
 _BUCKET_ROWS = 2**15
 
 
@@ -59,7 +56,11 @@ class Piece:
         return _Stretch(self, row + int(lengths[:low].sum()), groups[low:high], lengths[low:high])
 
     def read(self, column: int, start: int, out: Floats) -> Floats:
-        read_rows(self.values, column * self.height + start, out)
+        """As many values as `out` holds: in it, or where they are if that is in memory."""
+        start += column * self.height
+        if isinstance(self.values, np.ndarray):
+            return self.values[start : start + len(out)]
+        read_rows(self.values, start, out)
         return out
 
 
@@ -89,6 +90,8 @@ class Shuffled:
     key_bytes: float = 0
 
     def absorb(self, later: "Shuffled") -> None:
+        from fastclean.kernels.groups import add_at
+
         self.directory = self.directory or _directory(self.hashes)
         ids, new = self.directory.number(*later.hashes.T)
         if len(new):
@@ -96,7 +99,7 @@ class Shuffled:
             self.key_bytes += self.keys[-1].estimated_size()
             self.hashes = self.directory.keys
             self.rows = np.concatenate([self.rows, np.zeros(len(new), dtype=np.int64)])
-        np.add.at(self.rows, ids, later.rows)
+        add_at(self.rows, ids, later.rows)
         self.pieces += later.pieces
 
     def key_frame(self) -> pl.DataFrame:
@@ -108,7 +111,9 @@ class Shuffled:
         order = np.argsort(self.hashes[:, 0])
         ends, start = np.cumsum(self.rows[order]), 0
         while start < len(order):
-            stop = max(int(ends.searchsorted(rows + (start and ends[start - 1]), "right")), start + 1)
+            stop = max(
+                int(ends.searchsorted(rows + (start and ends[start - 1]), "right")), start + 1
+            )
             groups, start = order[start:stop], stop
             first, last = (self.hashes[groups[[0, -1]], 0] >> (64 - self.bucket_bits)).tolist()
             pieces = [piece.between(first, last) for piece in self.pieces]
@@ -156,6 +161,8 @@ class _Shuffle(Reduction[Shuffled | None]):
     by: tuple[str, ...]
     bucket_bits: int
     limit: GroupLimit
+    expected_groups: int
+    slabs: Slabs = field(default_factory=Slabs, compare=False)
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -165,19 +172,17 @@ class _Shuffle(Reduction[Shuffled | None]):
         from fastclean.kernels import groups as kernels
 
         frame, scratch = chunk.frame, chunk.scratch
-        keys = pl.DataFrame([nulls_as_nan(frame.get_column(name)) for name in self.by])
-        directory = kernels.Directory()
-        ids, firsts = directory.number(*(keys.hash_rows(seed).to_numpy() for seed in _SEEDS))
-        lengths, runs, starts = kernels.lay_out(ids, directory.keys, self.bucket_bits)
-        ordered = np.empty((len(self.values), frame.height))
-        for values, out in zip(self.values, ordered):
-            kernels.scatter(values.numbers(frame), ids, out)
-        piece = Piece(
-            scratch.keep_array(runs), scratch.keep_array(ordered.ravel()), frame.height, starts
-        )
-        distinct = pick(frame, self.by)[firsts]
+        ids, distinct, hashes = number_keys(pick(frame, self.by), self.expected_groups)
+        lengths, runs, starts = kernels.lay_out(ids, hashes[0], hashes[1], self.bucket_bits)
+
+        def fill(ordered: Floats) -> None:
+            for values, out in zip(self.values, ordered.reshape(len(self.values), -1)):
+                kernels.scatter(values.numbers(frame), ids, out)
+
+        kept = self.slabs.keep(len(self.values) * frame.height, fill, scratch)
+        piece = Piece(scratch.keep_array(runs), kept, frame.height, starts)
         return Shuffled(
-            [piece], [distinct], directory.keys, lengths.astype(np.int64), self.bucket_bits,
+            [piece], [distinct], hashes.T, lengths.astype(np.int64), self.bucket_bits,
             key_bytes=distinct.estimated_size(),
         )  # fmt: skip
 
@@ -192,7 +197,9 @@ def shuffle(values: Sequence[Numbers], by: tuple[str, ...], context: Context) ->
     rows = context.rows_estimate or 2**25
     bucket_bits = min(max(math.ceil(math.log2(max(rows / _BUCKET_ROWS, 1))), 1), 10)
     limit = GroupLimit.of(by, len(values), context)
-    shuffled = yield from ask(_Shuffle(tuple(values), by, bucket_bits, limit))
+    sample = yield from ask(Sample(by))
+    expected = 2 * pick(sample.frame, by).hash_rows().n_unique()
+    shuffled = yield from ask(_Shuffle(tuple(values), by, bucket_bits, limit, expected))
     if shuffled is None or not limit.allows(len(shuffled.rows), shuffled.key_bytes):
         raise (yield from limit.refusal(context))
     return shuffled
@@ -225,11 +232,13 @@ class _GroupPart(Part):
         values, at = np.empty(self.rows), 0
         for stretch in self.stretches:
             out = values[at : (at := at + stretch.rows)]
-            stretch.piece.read(self.names.index(name), stretch.start, out)
+            out[:] = stretch.piece.read(self.names.index(name), stretch.start, out)
         return pl.Series(name, values)
 
 
 class _GroupSource(Source):
+    streamed = False
+
     def __init__(self, stretches: Sequence[_Stretch], names: Sequence[str]) -> None:
         self._stretches = stretches
         self.schema = pl.Schema(dict.fromkeys(names, pl.Float64()))

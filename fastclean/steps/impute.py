@@ -128,10 +128,12 @@ class Impute(Filling):
     def _fit_modes(self, context: Context) -> Fit[Rule]:
         columns, by = names(self.columns), names(self.by)
         fits: list[Fit[Any]] = [mode(name, context) for name in columns]
-        found = yield from gather([*fits, group_modes(columns, by, context)] if by else fits)
+        found: list[Any] = yield from gather(
+            [*fits, group_modes(columns, by, context)] if by else fits
+        )
         modes = dict(zip(columns, found))
         context.notes += [nothing_to_learn(name) for name in columns if modes[name].has_nulls()]
         if by:
-            modes = {name: pl.concat([modes[name], found[-1].get_column(name)]) for name in columns}
+            modes = {name: pl.concat([modes[name], found[-1][name].alias("")]) for name in columns}
         keys = pick(found[-1], by) if by else None
         return FillValue(modes, self.method, keys, self.indicator_suffix)
