@@ -8,6 +8,7 @@ import polars as pl
 from fastclean.columns.missing import is_label
 from fastclean.columns.names import HIDDEN, col
 from fastclean.rules.base import Change, Edit, Let, Refuse, Rule, Statistic
+from fastclean.rules.blocks import map_blocks
 from fastclean.rules.numerals import DecimalMark, read_numbers
 
 _READING = pl.Struct({"number": pl.Float64, "bad": pl.Boolean, "foreign": pl.Boolean})
@@ -44,7 +45,7 @@ class Numerals(Rule, frozen=True):
     def _from_text(self, name: str, working: str) -> Iterator[Edit]:
         units, field = self.units[name], pl.col(working).struct.field
         read = functools.partial(_read, self.decimal, units)
-        yield Let(working, col(name).map_batches(read, _READING, is_elementwise=True))
+        yield Let(working, map_blocks([col(name)], read, _READING))
         if not self.blanks_bad:
             yield Refuse(name, field("bad"), no_number(name))
         number = field("number")

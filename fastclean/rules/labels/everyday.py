@@ -24,7 +24,7 @@ NAMES = _table("""
     KR: Korea South, Korea Rep; LA: Lao PDR; MM: Burma; MO: Macau; NL: Holland, Nederland
     NO: Norge; PL: Polska; PS: Palestine, Palestinian Territories; RU: Russia; SA: KSA
     SE: Sverige; SZ: Swaziland; TL: East Timor; TR: Turkey; VA: Vatican, Vatican City
-    US: US of A, America; VI: US Virgin Islands
+    GE: Republic of Georgia, Georgia country; US: US of A, America; VI: US Virgin Islands
     US-AL: Ala; US-AR: Ark; US-AZ: Ariz; US-CA: Calif; US-CO: Colo; US-CT: Conn; US-DE: Del
     US-DC: Washington DC, Washington District of Columbia; US-FL: Fla; US-IL: Ill; US-IN: Ind
     US-KS: Kan, Kans; US-MA: Mass; US-MI: Mich; US-MN: Minn; US-MS: Miss; US-MT: Mont
@@ -62,13 +62,19 @@ RARE_WORDS = _set("""
 """)
 """Codes that are words in some: titles, units, and the particles in names."""
 
+CAPITALISED_WORDS = _set("ok id tv")
+"""Codes that are words even in capitals."""
+
 NOT_A_PLACE = frozenset({"na", "n a", "nan", "nil", "none", "null"})
+
+DENIALS = _set("not no non never without except near outside former formerly ex")
+"""Before a label, these say that it does not apply."""
 
 QUALIFIERS = _set("""
     new nova nueva nuevo baja port fort ft lake mount mt cape little inner outer latin french
-    dutch british portuguese spanish not no non near outside except former formerly ex
+    dutch british portuguese spanish upper lower
 """)
-"""Before a name, these make it another place, or deny it."""
+"""Before a name, these make it another place."""
 
 DIRECTIONS = _set("""
     north south east west central northern southern eastern western n s e w
@@ -77,6 +83,6 @@ DIRECTIONS = _set("""
 FEATURES = _set("""
     county co parish township twp city town village beach springs falls heights park river
     lake bay valley island islands sea ocean gulf street st avenue ave road rd boulevard blvd
-    drive lane square station sur norte
+    drive lane square station shore sur norte
 """)
 """After a name, these make it something that is only called after the place."""

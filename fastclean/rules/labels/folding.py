@@ -20,7 +20,7 @@ _JOINING_HYPHEN = re.compile(r"(?<=[^\W\d]{2})(?:-| - )(?=[^\W\d]{2})")
 _PUNCTUATION = r"""\s.,;:!?¡¿"'«»()\[\]{}/\\|_"""
 _TOKEN = re.compile(
     rf"""\(\d[\d.,]*\)                                   # a bracketed amount is negative
-    |(?:[^{_PUNCTUATION}]|[.,:/_](?=\d)|(?<=\d)['"])+    # marks within a number belong to it""",
+    |(?:[^{_PUNCTUATION}]|\.(?=\d)|(?<=\d)(?:['"]|[,:/_](?=\d)))+  # a number keeps its marks""",
     re.VERBOSE,
 )
 
@@ -36,26 +36,21 @@ def simple_key(text: str) -> str:
 
 
 def words(text: str) -> list[str]:
-    """The words in lower case, without accents and punctuation.
+    """The words, without accents and punctuation.
 
     >>> words("St. John's, U.S.A.: A+ 1.5")
-    ['st', 'johns', 'usa', 'a+', '1.5']
+    ['St', 'Johns', 'USA', 'A+', '1.5']
     """
-    return _TOKEN.findall(plain(text).lower())
-
-
-def plain(text: str) -> str:
-    """Without accents, apostrophes, the stops in initials and hyphens that join two words."""
     if not text.isascii():
         bare = _ACCENT.sub("", unicodedata.normalize("NFD", text))
         text = unicodedata.normalize("NFC", bare).translate(_PLAIN)
     text = _INITIALS.sub(lambda match: re.sub("[. ]", "", match[0]), _APOSTROPHE.sub("", text))
-    return _JOINING_HYPHEN.sub(" ", text)
+    return _TOKEN.findall(_JOINING_HYPHEN.sub(" ", text))
 
 
 def loose_key(text: str) -> str:
     """Without differences of accents and punctuation either."""
-    return " ".join(words(text)) or simple_key(text)
+    return " ".join(words(text)).lower() or simple_key(text)
 
 
 def fingerprint_key(text: str) -> str:
@@ -64,7 +59,7 @@ def fingerprint_key(text: str) -> str:
     >>> fingerprint_key("Müller, José") == fingerprint_key("jose muller")
     True
     """
-    found = words(text)
+    found = [word.lower() for word in words(text)]
     numbers = sum(map(str.isdigit, found))
     if numbers <= 1 and numbers + sum(map(str.isalpha, found)) == len(found):
         found.sort()

@@ -8,11 +8,11 @@ from typing import Any
 
 from fastclean.errors import OptionError, did_you_mean
 from fastclean.rules.labels import everyday
-from fastclean.rules.labels.folding import plain
+from fastclean.rules.labels.folding import words
 
 _SUBDIVISIONS = "subdivisions:"
 _LONGEST_CODE = 4
-_SEPARATOR = re.compile(r"[^\w\s&'+#<>=%$*-]|_|(?<=\w)-(?=\w)|\s-+\s")
+_HYPHEN = re.compile(r"(?<=[^\W\d])-(?=[^\W\d])")
 _SAME_WORDS = {"&": "and", "saint": "st"}
 _SHORT_FORMS = {"north": "n", "south": "s", "east": "e", "west": "w"}
 
@@ -20,7 +20,7 @@ _SHORT_FORMS = {"north": "n", "south": "s", "east": "e", "west": "w"}
 @dataclass(frozen=True)
 class Place:
     code: str
-    """Such as "US" or "US-OH"."""
+    """Such as "US" or "US-OH". A city has only its country's, as in "US-"."""
     name: str
     names: frozenset[str]
     """As `place_key` gives them."""
@@ -34,6 +34,10 @@ class Place:
     @property
     def is_country(self) -> bool:
         return self.code == self.country
+
+    @property
+    def is_city(self) -> bool:
+        return not self.short_code
 
     @property
     def short_code(self) -> str:
@@ -81,8 +85,8 @@ def world() -> tuple[Place, ...]:
 
 
 def place_words(text: str) -> list[str]:
-    """The words of a place, in the case that they are written in. Any hyphen parts two."""
-    found = _SEPARATOR.sub(" ", plain(text)).replace("'", "").replace("&", " & ").split()
+    """As `words`, but a hyphen parts any two letters, and "&" and "Saint" have one form."""
+    found = words(_HYPHEN.sub(" ", text).replace("&", " & "))
     return [_SAME_WORDS.get(word.lower(), word) for word in found]
 
 

@@ -37,7 +37,7 @@ class Vocabulary:
     def candidates(self, value: str) -> set[str]:
         """The labels that the whole value could be a spelling of."""
         for index in self.indexes:
-            if index.labels and (labels := index.labels.get(index.key(value))):
+            if labels := index.labels.get(index.key(value)):
                 return labels
         return set()
 
@@ -69,7 +69,7 @@ def vocabulary_of(
     if key == "fingerprint":
         names = [(name, label) for place, label in labelled.items() for name in place.names]
         indexes.append(Index(fingerprint_key, [*spellings.items(), *names]))
-    return Vocabulary(labelled, spellings, tuple(indexes))
+    return Vocabulary(labelled, spellings, tuple(index for index in indexes if index.labels))
 
 
 def _labels(named: Sequence[Place], to: To) -> dict[Place, str]:
@@ -103,7 +103,7 @@ def _whole_key(value: str) -> str:
 def _place_spellings(labelled: dict[Place, str]) -> Iterator[tuple[str, str]]:
     countries = {country.code: country for country in places("countries")} if labelled else {}
     for place, label in labelled.items():
-        spellings = [*place.names, *(code.upper() for code in place.codes)]
+        spellings = [place.code, *place.names, *(code.upper() for code in place.codes)]
         yield from ((spelling, label) for spelling in spellings)
         if not place.is_country:  # as in "US-OH", "OH-USA" and "Ohio, United States"
             country = countries[place.country]
