@@ -1,39 +1,109 @@
 """Outputs that appear whole or not at all."""
 
 import os
-import secrets
+import re
+import shutil
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 from fastclean.errors import FileError
+from fastclean.files.finding import files_named
 
 PathLike = str | os.PathLike[str]
 
+_PART = re.compile(r"part-[0-9]{9}\.parquet")
+
+
+def part_name(number: int) -> str:
+    """Of a file in a folder of parts. The names sort as the numbers do."""
+    return f"part-{number:09}.parquet"
+
 
 def check_outputs(outputs: Mapping[str, PathLike | None], inputs: Iterable[PathLike]) -> None:
-    """Refuse outputs, keyed by what users call them, that name an input or one another."""
-    taken = {Path(path).resolve(): "an input" for path in inputs}
+    """Refuse outputs, keyed by what users call them, that would harm an input or one another."""
+    taken = {
+        _real(file): "the source or another input"
+        for path in inputs
+        for file in files_named(path) or [Path(path)]
+    }
     for role, path in outputs.items():
         if path is None:
             continue
-        file = Path(path).resolve()
-        if file in taken:
-            raise FileError(f"the {role} {str(path)!r} is also {taken[file]}. Choose another path.")
-        if not file.parent.is_dir():
-            raise FileError(f"the folder of the {role} {str(path)!r} does not exist. Create it.")
+        file, name = _real(path), f"the {role} {str(path)!r}"
+        for other, use in taken.items():
+            if file == other or (file.exists() and other.exists() and file.samefile(other)):
+                raise FileError(f"{name} is also {use}. Choose another path.")
+            if file in other.parents:
+                raise FileError(f"{name} holds {use}. Choose another path.")
+            if other in file.parents and use.removeprefix("the ") in outputs:
+                raise FileError(f"{name} is inside {use}. Choose another path.")
+        _check_replaceable(file, name)
         taken[file] = f"the {role}"
+
+
+def _real(path: PathLike) -> Path:
+    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
+        raise FileError(f"{path!r} is not a path.")
+    return Path(os.path.realpath(Path(path).expanduser()))
+
+
+def _check_replaceable(file: Path, name: str) -> None:
+    if not file.parent.is_dir():
+        raise FileError(f"the folder of {name} does not exist. Create it.")
+    if not os.access(file.parent, os.W_OK) or (file.exists() and not os.access(file, os.W_OK)):
+        raise FileError(f"there is no permission to write {name}. Choose another path.")
+    if file.is_dir() and not file.suffix:
+        for entry in file.iterdir():
+            if not (_PART.fullmatch(entry.name) and entry.is_file()):
+                raise FileError(
+                    f"{name} is a folder that holds {entry.name!r}, which would be lost. "
+                    "Choose a new or empty folder."
+                )
+    elif file.exists() and not file.is_file():
+        raise FileError(f"{name} is not a regular file. Choose another path.")
 
 
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
-    """A path to write to, which takes the place of `path` if the block ends without an error."""
-    final = Path(path).resolve()
-    partial = final.with_name(f".{final.name}.{secrets.token_hex(4)}.partial")
+    """A path for a file or folder, which takes the place of `path` if the block ends well."""
+    final, name = _real(path), repr(str(path))
     try:
-        yield partial
-        partial.replace(final)
+        _check_replaceable(final, name)
+        # A private folder, so that no one sees what they could not see in the file it replaces.
+        staging = Path(tempfile.mkdtemp(".partial", f".{final.name[:40]}.", final.parent))
+        try:
+            yield (partial := staging / f"new{final.suffix}")
+            _check_replaceable(final, name)
+            _take_place(partial, final)
+        finally:
+            _remove(staging)
     except OSError as error:
-        raise FileError(f"cannot write {str(path)!r}: {error.strerror or error}.") from None
+        raise FileError(f"cannot write {name}: {error.strerror or error}.") from None
+
+
+def _take_place(partial: Path, final: Path) -> None:
+    if final.exists():
+        if partial.is_dir() != final.is_dir():
+            kind = "folder" if final.is_dir() else "file"
+            raise FileError(f"{str(final)!r} is a {kind} already. Choose another path.")
+        shutil.copymode(final, partial)
+    if not final.is_dir():
+        partial.replace(final)
+        return
+    old = partial.with_name("old")
+    try:
+        final.rename(old)
+        partial.rename(final)
     finally:
-        partial.unlink(missing_ok=True)
+        if not final.exists():
+            old.rename(final)
+
+
+def _remove(folder: Path) -> None:
+    try:
+        shutil.rmtree(folder, ignore_errors=True)
+    except KeyboardInterrupt:  # Polars raises one Ctrl-C twice
+        _remove(folder)
+        raise

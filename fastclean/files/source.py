@@ -51,6 +51,8 @@ class Source(ABC):
     """The number of rows, if it and every part's is known without a pass."""
     repeatable = True
     """Whether each call of `parts` gives the same rows, cut in the same places."""
+    streamed = False
+    """Whether it cannot be split, so that its parts carry their rows, read in one place."""
     paths: tuple[Path, ...] = ()
     """The files that it reads, which no output may overwrite."""
     notes: Sequence[str] = ()
@@ -74,6 +76,10 @@ class Source(ABC):
     def widened(self, error: "TypeChanged") -> "Source":
         """The source to start again with, after one of its parts raised `error`."""
         raise error
+
+    def with_hints(self, hints: Mapping[str, Any]) -> "Source":
+        """The source read again, with these in place of what an earlier file `detected`."""
+        return self
 
     def why_text(self, column: str) -> str | None:
         """For an error: the cell that kept a column from being numbers or dates, and the fix."""

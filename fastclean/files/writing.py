@@ -1,80 +1,71 @@
-"""Destinations. Workers encode chunks, and the caller writes them in order."""
+"""Choosing how to write a destination."""
 
-import io
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+import codecs
+import functools
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
 from fastclean.errors import FileError
+from fastclean.files.arrow import ArrowSink, FolderSink, ParquetSink
 from fastclean.files.atomic import PathLike
-from fastclean.files.source import Part, Source
-from fastclean.files.streams import feeding
+from fastclean.files.csv.dialect import Dialect
+from fastclean.files.csv.readings import Reading
+from fastclean.files.csv.sink import CopyingSink, CsvSink
+from fastclean.files.csv.source import CsvSource
+from fastclean.files.formats import Format, format_of, known_endings
+from fastclean.files.many import ManySource
+from fastclean.files.ndjson import NdjsonSink
+from fastclean.files.sink import Edited, Sink
+from fastclean.files.source import Source
+
+__all__ = ["Edited", "Sink", "sink_for"]
+
+MakeSink = Callable[[Path, pl.Schema], Sink]
 
 
-@dataclass(frozen=True)
-class Edited:
-    """A cleaned chunk, still aligned row for row with the part that it came from."""
-
-    frame: pl.DataFrame
-    keep: pl.Series | None = None
-    """False for the rows that were dropped."""
-    touched: Mapping[str, pl.Series] | None = None
-    """For each column that a step may change, the cells that it did change."""
-    part: Part | None = None
-    index: int = 0
-
-    def rows(self) -> pl.DataFrame:
-        return self.frame if self.keep is None else self.frame.filter(self.keep)
-
-
-@dataclass(frozen=True)
-class Sink(ABC):
-    """A picklable way to write chunks of `schema` to `path`."""
-
-    path: Path
-    schema: pl.Schema
-
-    copies_source = False
-    """Whether it takes unchanged columns from `Edited.part`, so that they need no loading."""
-
-    def encode(self, chunk: Edited) -> Any:
-        """The work that can be done on any worker, in any order."""
-        return chunk.rows()
-
-    @abstractmethod
-    def open(self) -> AbstractContextManager[Callable[[Any], object]]:
-        """Gives the function that takes what `encode` returned, in order."""
+def sink_for(destination: PathLike, source: Source | None = None) -> MakeSink:
+    """The kind of sink that a destination's name asks for. It may copy text from `source`."""
+    path = Path(destination)
+    if not path.suffix:
+        return FolderSink
+    match format_of(path):
+        case Format("Parquet"):
+            return ParquetSink
+        case Format("Arrow"):
+            return ArrowSink
+        case Format("NDJSON", compression):
+            return functools.partial(NdjsonSink, compression=compression)
+        case Format("CSV" | "TSV") as wanted:
+            return _csv_sink(wanted, source)
+    raise FileError(
+        f"cannot write {str(destination)!r}. End its name in one of {known_endings(writing=True)}, "
+        "or in no extension for a folder of Parquet parts."
+    )
 
 
-class ParquetSink(Sink):
-    def open(self) -> AbstractContextManager[Callable[[Any], object]]:
-        # Level 1 writes a third faster than Polars' default of 3, for files about 5% larger.
-        return feeding(lambda plan: plan.sink_parquet(self.path, compression_level=1), self.schema)
-
-
-class CsvSink(Sink):
-    def encode(self, chunk: Edited) -> bytes:
-        text = io.BytesIO()
-        chunk.rows().write_csv(text, include_header=False)
-        return text.getvalue()
-
-    @contextmanager
-    def open(self) -> Iterator[Callable[[Any], object]]:
-        with self.path.open("wb") as file:
-            file.write(pl.DataFrame(schema=self.schema).write_csv().encode())
-            yield file.write
-
-
-def sink_for(
-    destination: PathLike, source: Source | None = None
-) -> Callable[[Path, pl.Schema], Sink]:
-    """The kind of sink that a destination's name asks for."""
-    sinks: dict[str, type[Sink]] = {".parquet": ParquetSink, ".csv": CsvSink}
-    if (suffix := Path(destination).suffix.lower()) not in sinks:
-        raise FileError(f"cannot write {str(destination)!r}: end its name in one of {list(sinks)}.")
-    return sinks[suffix]
+def _csv_sink(wanted: Format, source: Source | None) -> MakeSink:
+    separator = "\t" if wanted.kind == "TSV" else ","
+    members = source.members if isinstance(source, ManySource) else [source]
+    texts = [member for member in members if isinstance(member, CsvSource)]
+    decimals = {text.detected["decimal"] for text in texts if "decimal" in text.detected}
+    if source is None or len(texts) < len(members) or len(decimals) > 1:
+        return functools.partial(
+            CsvSink, compression=wanted.compression, dialect=Dialect(separator)
+        )
+    first = texts[0]
+    dialect, header = first.layout.dialect, first.layout.header
+    own = format_of(first.file.path)
+    if own and own.kind != wanted.kind and separator != dialect.separator:
+        dialect, header = replace(dialect, separator=separator, quote='"'), header and ()
+    return functools.partial(
+        CopyingSink,
+        compression=wanted.compression,
+        dialect=dialect,
+        decimal=min(decimals, default="."),
+        readings={name: first.grammar.readings.get(name, Reading()) for name in source.schema},
+        header=header,
+        mark=codecs.BOM_UTF8 if first.file.encoding == "utf-8-sig" else b"",
+    )

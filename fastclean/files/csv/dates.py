@@ -1,0 +1,77 @@
+"""The formats that dates are written in, found from their shapes."""
+
+import re
+from collections.abc import Iterable
+
+import polars as pl
+
+from fastclean.files.csv.readings import Dates
+
+ORDERS = {"day-first": ("%d", "%m"), "month-first": ("%m", "%d")}
+
+_DIGITS = str.maketrans("012345678", "9" * 9)
+_DAYS = {
+    r"9999([-/.])99?\1(?:99?)": r"%Y\1%m\1%d",
+    r"9999年99?月99?日": "%Y年%m月%d日",
+    r"99?([-/.])99?\1(?:9999)": r"{0}\1{1}\1%Y",
+    r"99?/99?/99": "{0}/{1}/%y",
+    r"99?([- /]|\. )[A-Z]{3,9}([- /]|, )9999": r"%d\1%B\2%Y",
+    r"99?([- /])[A-Z]{3,9}\1(?:99)": r"%d\1%B\1%y",
+    r"[A-Z]{3,9}([- ]|\. )99?(,? |-)9999": r"%B\1%d\2%Y",
+}
+_TIME = re.compile(r"(T|,? )99?:99(:99(?:\.(9{1,9}))?)?( ?[AP]M)?(Z| UTC| ?[+-]99(?::?99)?)?")
+
+
+def dates_in(values: Iterable[str], order: str) -> Dates | None:
+    """The reading for values that all look like dates, which may yet not be in the calendar."""
+    formats: dict[str, None] = {}
+    seen = set()
+    for value in values:
+        if (shape := value.translate(_DIGITS).upper()) in seen:
+            continue
+        seen.add(shape)
+        if (found := _format(shape)) is None:
+            return None
+        formats[found.format(*ORDERS[order])] = None
+    if len({_is_zoned(each) for each in formats}) != 1:
+        return None
+    nanoseconds = any("." + "9" * 7 in shape for shape in seen)
+    return dates_as(*formats, nanoseconds=nanoseconds)
+
+
+def dates_as(*formats: str, nanoseconds: bool = False) -> Dates:
+    if not any(re.search("%[-_0]?[HIklTRXsc+]", each) for each in formats):
+        return Dates(pl.Date(), formats=formats)
+    zone = "UTC" if _is_zoned(formats[0]) else None
+    return Dates(pl.Datetime("ns" if nanoseconds else "us", zone), formats=formats)
+
+
+def order_of(spelling: str) -> str | None:
+    """None for a format that leaves no doubt."""
+    for order, (first, second) in ORDERS.items():
+        if re.match(f"{first}[-/.]{second}", spelling):
+            return order
+    return None
+
+
+def _is_zoned(spelling: str) -> bool:
+    return spelling.endswith(("z", "Z", "UTC", "%+"))
+
+
+def _format(shape: str) -> str | None:
+    for pattern, template in _DAYS.items():
+        if day := re.match(pattern + "(?!9)", shape):
+            time = _time_format(shape[day.end() :])
+            month = "%B" if re.search("[A-Z]{4}", day[0]) else "%b"
+            return None if time is None else day.expand(template).replace("%B", month) + time
+    return None
+
+
+def _time_format(shape: str) -> str | None:
+    if not (match := _TIME.fullmatch(shape)):
+        return None if shape else ""
+    gap, seconds, fraction, half, zone = match.groups("")
+    spelling = f"{gap}{'%I' if half else '%H'}:%M{':%S' if seconds else ''}"
+    if fraction:  # Polars parses a fixed number of digits six times as fast
+        spelling += f".%{len(fraction)}f" if len(fraction) % 3 == 0 else "%.f"
+    return spelling + re.sub("[AP]M", "%p", half) + re.sub("[+-].*", "%#z", zone)

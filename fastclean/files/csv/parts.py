@@ -1,0 +1,100 @@
+"""Pieces of a CSV file, loaded as typed columns."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from fastclean.columns.names import pick
+from fastclean.errors import FileError
+from fastclean.files.csv.block import Block
+from fastclean.files.csv.dialect import Dialect
+from fastclean.files.csv.readings import Reading
+from fastclean.files.source import Part, TypeChanged
+from fastclean.files.text import BadText, Piece, line_ends
+
+_TRUNCATED = (
+    "has too few fields and no line end, so the file looks truncated. If it is whole, end the "
+    "line, or pass skip_footer=1 to leave it out."
+)
+
+
+@dataclass(frozen=True)
+class Grammar:
+    """All that it takes to read any piece of one file."""
+
+    dialect: Dialect
+    readings: Mapping[str, Reading]
+    spare: int
+    short_lines: list[int] = field(default_factory=list)
+    """The first short row of each piece that has one, as far as this process has read."""
+
+
+@dataclass(eq=False)
+class CsvPart(Part):
+    piece: Piece
+    grammar: Grammar
+
+    def block(self) -> Block:
+        data, grammar = self.piece.read(), self.grammar
+        with self.piece.blaming(data):
+            block = Block.of(data, grammar.dialect, len(grammar.readings), grammar.spare)
+            if len(block.short):
+                if block.short[0] == block.height - 1 and not data.endswith((b"\n", b"\r")):
+                    raise BadText(block.origins[-1], _TRUNCATED)
+                grammar.short_lines.append(self.lines(block)[block.short[0]])
+        return block
+
+    def lines(self, block: Block) -> list[int]:
+        """The line of the file on which each row starts."""
+        before = np.searchsorted(line_ends(self.piece.read(), ended=True), block.origins, "right")
+        lines: list[int] = (self.piece.line + before).tolist()
+        return lines
+
+    def load(self, columns: Sequence[str]) -> pl.DataFrame:
+        block = self.block()
+        frame, misfits = self.read(block, columns)
+        for name, cells in misfits.items():
+            row, text = cells.row(0)
+            raise TypeChanged(
+                f"column {name!r} of {self.piece.file.path} holds {text[:80]!r} on line "
+                f"{self.lines(block)[row]}, which is not {self.grammar.readings[name].dtype} like "
+                "its first rows. Give its dtype in schema=, or pass infer='all'."
+            )
+        return pick(frame, columns) if columns else pl.DataFrame(height=block.height)
+
+    def read(
+        self, block: Block, columns: Sequence[str]
+    ) -> tuple[pl.DataFrame, dict[str, pl.DataFrame]]:
+        """The values, and for each column that has any, the rows and texts that do not fit."""
+        readings, numbers = (
+            self.grammar.readings,
+            {n: i for i, n in enumerate(self.grammar.readings)},
+        )
+        values, misfits = [], {}
+        for name, cells in zip(columns, self._parse(block, {numbers[n]: n for n in columns})):
+            if cells.dtype == pl.String:
+                text, (cells, rows) = cells, readings[name].read(cells)
+                if len(rows):
+                    misfits[name] = pl.DataFrame({"row": rows, "text": text.gather(rows)})
+            values.append(cells.alias(name))
+        if values and len(values[0]) != block.height:
+            raise FileError(
+                f"cannot tell the rows of {self.piece.file.path} apart. Check quote_char=."
+            )
+        return pl.DataFrame(values), misfits
+
+    def _parse(self, block: Block, names: Mapping[int, str]) -> list[pl.Series]:
+        """Numbers where Polars can be trusted with them, which is quicker, and otherwise text."""
+        readings = {number: self.grammar.readings[name] for number, name in names.items()}
+        dtypes = {
+            number: each.dtype if each.native and not block.may_hold_codes(number) else pl.String()
+            for number, each in readings.items()
+        }
+        text = [number for number, dtype in dtypes.items() if dtype == pl.String]
+        if len(text) < len(dtypes) and block.is_plain(text):
+            with suppress(pl.exceptions.ComputeError):
+                return block.parsed(dtypes)
+        return block.cells(list(names))

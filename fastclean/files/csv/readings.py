@@ -1,0 +1,141 @@
+"""The ways to read a column's text as values, and to write values back in the same way."""
+
+import re
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from fastclean.columns.text import as_text
+
+MARKERS = frozenset(
+    {"", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "nat", "null", "(null)", "\\n", "none"}
+    | {"nil", "?", "-", "--", "–", "—", ".", "..", "#div/0!", "#value!", "#num!", "#null!", "#ref!"}
+)
+"""In lower case, what stands for a missing value in a column that is not text."""
+
+CODE = r"^(?:0[0-9]+(?:[.,][0-9]+)?|\+[0-9]{9,})$"
+"""Digits that would lose something as a number."""
+
+_GROUP_MARKS = " '’\u00a0\u202f"
+
+
+def other_mark(decimal: str) -> str:
+    return "," if decimal == "." else "."
+
+
+def grouped_number(decimal: str) -> str:
+    """A pattern for numbers with thousands separators, Indian ones included."""
+    mark = f"[{other_mark(decimal)}{_GROUP_MARKS}]"
+    groups = f"(?:[0-9]?[0-9]?(?:{mark}[0-9]{{3}})+|[0-9]?(?:,[0-9][0-9])+,[0-9]{{3}})"
+    return f"^[+-]?[1-9]{groups}(?:{re.escape(decimal)}[0-9]*)?$"
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Text as it is, or cast. Each subclass reads one kind of value."""
+
+    dtype: pl.DataType = field(default_factory=pl.String)
+    nulls: tuple[str, ...] = ()
+    """The user's `null_values`."""
+    why: str | None = None
+    """Why it is text, if it came close to being something else."""
+    rivals: tuple["Reading", ...] = ()
+    """What it may yet turn out to be. A cell that does not fit one of them would tell."""
+
+    @property
+    def native(self) -> bool:
+        """Whether it agrees with Polars' parser on every cell that both accept, codes aside."""
+        return False
+
+    def read(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+        """The values, and the positions of the cells that do not fit."""
+        if self.nulls:
+            cells = cells.replace(self.nulls, None)
+        values = self._convert(cells)
+        if values.null_count() == cells.null_count():
+            return values, pl.Series(dtype=pl.UInt32)
+        if self.dtype != pl.Null:
+            values = self._convert(cells.str.strip_chars())
+        failed = (values.is_null() & cells.is_not_null()).arg_true()
+        words = cells.gather(failed).str.strip_chars().str.to_lowercase()
+        return values, failed.filter(~words.is_in(MARKERS))
+
+    def _convert(self, cells: pl.Series) -> pl.Series:
+        if self.dtype == pl.Null:
+            return pl.Series(dtype=pl.Null).extend_constant(None, len(cells))
+        if self.dtype == pl.Boolean:
+            words = {"true": True, "false": False}
+            return cells.str.to_lowercase().replace_strict(words, default=None)
+        return cells.cast(self.dtype, strict=False)
+
+    def write(self, values: pl.Series, decimal: str) -> pl.Series:
+        if decimal != "." and (values.dtype.is_float() or values.dtype.is_decimal()):
+            return as_text(values).str.replace(".", decimal, literal=True)
+        return as_text(values)
+
+
+@dataclass(frozen=True)
+class Numbers(Reading):
+    decimal: str = "."
+    grouped: bool = False
+    takes_codes: bool = False
+
+    @property
+    def native(self) -> bool:
+        marks_agree = self.decimal == "." or self.dtype.is_integer()
+        usual = self.dtype in (pl.Int64, pl.Float64)
+        return usual and marks_agree and not self.grouped and not self.nulls
+
+    def _convert(self, cells: pl.Series) -> pl.Series:
+        values = self._numbers(cells)
+        if self.nulls:  # "-200" also stands for "-200,0"
+            codes = self._numbers(pl.Series(self.nulls)).drop_nulls()
+            values = values.replace(codes, None) if len(codes) else values
+        return values
+
+    def read(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+        values, misfits = super().read(cells)
+        if self.nulls:
+            misfits = misfits.filter(self._numbers(cells.gather(misfits)).is_null())
+        if not self.takes_codes:
+            codes = cells.str.contains(CODE) & values.is_not_null()
+            misfits = pl.concat([misfits, codes.arg_true()])
+        return values, misfits
+
+    def _numbers(self, cells: pl.Series) -> pl.Series:
+        cell = text = pl.first()
+        if self.grouped:
+            bare = cell.str.replace_many([other_mark(self.decimal), *_GROUP_MARKS], [""])
+            text = pl.when(cell.str.contains(grouped_number(self.decimal))).then(bare)
+            text = text.otherwise(cell)
+        if self.decimal == ",":
+            pointless = ~text.str.contains(".", literal=True)
+            text = pl.when(pointless).then(text.str.replace(",", ".", literal=True))
+        return cells.to_frame().select(text.cast(self.dtype, strict=False)).to_series()
+
+
+@dataclass(frozen=True)
+class Dates(Reading):
+    formats: tuple[str, ...] = ()
+
+    def _convert(self, cells: pl.Series) -> pl.Series:
+        values = self._parse(cells, self.formats[0])
+        for spelling in self.formats[1:]:
+            if values.null_count() > cells.null_count():
+                values = values.zip_with(values.is_not_null(), self._parse(cells, spelling))
+        return values
+
+    def _parse(self, cells: pl.Series, spelling: str) -> pl.Series:
+        dtype = self.dtype
+        assert isinstance(dtype, pl.Date | pl.Datetime | pl.Time)
+        values = cells.str.strptime(dtype, spelling, strict=False, cache=dtype == pl.Date)
+        if "%Y" in spelling and not spelling.startswith("%Y-"):  # "%Y" takes 1/2/24 for year 24
+            values = values.set((values.dt.year() < 100).fill_null(False), None)
+        return values
+
+    def write(self, values: pl.Series, decimal: str) -> pl.Series:
+        if values.dtype != self.dtype:
+            return super().write(values, decimal)
+        text = values.dt.to_string(self.formats[0].replace("%#z", "%:z"))
+        whole = self._parse(text, self.formats[0]).eq_missing(values)
+        return text.zip_with(whole, values.dt.to_string("iso:strict"))

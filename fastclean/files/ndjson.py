@@ -1,0 +1,137 @@
+"""Newline-delimited JSON, in and out."""
+
+import codecs
+import copy
+import io
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import polars as pl
+
+from fastclean.columns.names import col, pick
+from fastclean.errors import FileError
+from fastclean.files.on_disk import ParsedSource
+from fastclean.files.options import ScanOptions
+from fastclean.files.sink import Edited, TextSink
+from fastclean.files.source import MAX_CHUNK_ROWS, ChunkSize, Part, TypeChanged
+from fastclean.files.text import HEAD_BYTES, Piece, TextFile
+
+
+@dataclass(eq=False)
+class NdjsonPart(Part):
+    piece: Piece
+    schema: pl.Schema
+    """As the file's own values have it."""
+    given: Mapping[str, pl.DataType]
+
+    def load(self, columns: Sequence[str]) -> pl.DataFrame:
+        # With a schema, Polars would drop keys that it has not been told of, and cut 1.5 to 1.
+        frame = _parse(self.piece)
+        if _widest(self.schema, frame.schema, self.piece) != self.schema:
+            raise TypeChanged(
+                f"the keys or types in {self.piece.file.path} change after line {self.piece.line}. "
+                "Pass infer='all', and give any dtype that you want in schema=."
+            )
+        if any(
+            frame.schema.get(name, pl.Null) not in (self.schema[name], pl.Null) for name in columns
+        ):
+            frame = _parse(self.piece, self.schema)
+        found = {name: col(name) if name in frame else pl.lit(None) for name in columns}
+        try:
+            frame = frame.with_columns(self._typed(*each) for each in found.items())
+        except pl.exceptions.PolarsError as error:
+            raise FileError(f"schema= does not suit {self.piece.file.path}: {error}") from None
+        return pick(frame, columns) if columns else pl.DataFrame(height=frame.height)
+
+    def _typed(self, name: str, values: pl.Expr) -> pl.Expr:
+        dtype, values = self.given.get(name), values.cast(self.schema[name]).alias(name)
+        if isinstance(dtype, pl.Date | pl.Datetime | pl.Time) and self.schema[name] == pl.String:
+            return values.str.strptime(dtype, "%Y-%m-%d" if dtype == pl.Date else None)
+        return values if dtype is None else values.cast(dtype)
+
+
+class NdjsonSource(ParsedSource):
+    def __init__(self, file: TextFile, options: ScanOptions) -> None:
+        super().__init__(file.path)
+        self.file, self.streamed, self._options = file, file.streamed, options
+        self._survey(whole=options.infer == "all")
+
+    def parts(self, size: ChunkSize, columns: Sequence[str]) -> Iterator[Part]:
+        # Parsed JSON takes several times the room of its text.
+        for piece in self._pieces(max(size.bytes // 4, 2**16), size.rows):
+            yield NdjsonPart(piece.portable(), self._found, self._given)
+
+    def rows_estimate(self) -> int:
+        return self._rows_estimate
+
+    def widened(self, error: TypeChanged) -> Self:
+        self.check_unchanged()
+        wider = copy.copy(self)
+        wider._survey(whole=True)
+        if wider._found == self._found:
+            raise error
+        return wider
+
+    def why_text(self, column: str) -> str:
+        return (
+            f"column {column!r} holds JSON strings, so it is text. Give it a dtype in schema=, or "
+            "convert it with ToNumber."
+        )
+
+    def _pieces(self, size: int, rows: int = MAX_CHUNK_ROWS) -> Iterator[Piece]:
+        return self.file.pieces(Piece(self.file, 0), lambda _, lines: lines, size, rows)
+
+    def _survey(self, whole: bool) -> None:
+        self._found, rows, size = pl.Schema(), 0, 0
+        for piece in self._pieces(HEAD_BYTES):
+            frame = _parse(piece)
+            self._found = _widest(self._found, frame.schema, piece)
+            rows, size = rows + frame.height, size + piece.size
+            if self._found and not whole:
+                break
+        if not self._found:
+            raise FileError(f"{self.file.path} is empty: it has no columns.")
+        self._rows_estimate = rows * max(self.file.size_estimate(), size) // size
+        too_long = {name: pl.String() for name, dtype in self._found.items() if dtype == pl.Int128}
+        self._given = too_long | self._options.dtypes(self._found)
+        self.schema = pl.Schema({**self._found, **self._given})
+
+
+def _parse(piece: Piece, schema: pl.Schema | None = None) -> pl.DataFrame:
+    data = piece.read().removeprefix(codecs.BOM_UTF8).lstrip()
+    if not data:
+        return pl.DataFrame()
+    try:
+        return pl.read_ndjson(data, schema=schema, infer_schema_length=None)
+    except pl.exceptions.PolarsError as error:
+        raise FileError(f"cannot read {piece.file.path}: {_fault(piece) or error}.") from None
+
+
+def _fault(piece: Piece) -> str | None:
+    """Polars does not say which line it could not read."""
+    for number, line in enumerate(piece.read().splitlines(), piece.line):
+        try:
+            if line.strip() and not isinstance(json.loads(line), dict):
+                return f"line {number} is not a JSON object"
+        except (ValueError, RecursionError):
+            return f"line {number} is not whole JSON, so the file may be truncated"
+    return None
+
+
+def _widest(known: pl.Schema, found: pl.Schema, piece: Piece) -> pl.Schema:
+    try:
+        frames = [pl.DataFrame(schema=known), pl.DataFrame(schema=found)]
+        return pl.concat(frames, how="diagonal_relaxed").schema
+    except pl.exceptions.PolarsError as error:
+        raise FileError(
+            f"a key of {piece.file.path} changes its type after line {piece.line}: {error}."
+        ) from None
+
+
+class NdjsonSink(TextSink):
+    def _text(self, chunk: Edited) -> bytes:
+        text = io.BytesIO()
+        chunk.rows().write_ndjson(text)
+        return text.getvalue()

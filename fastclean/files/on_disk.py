@@ -1,0 +1,84 @@
+"""What the sources that read one file have in common."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+import polars as pl
+
+from fastclean.columns.names import col
+from fastclean.errors import FileError
+from fastclean.files.source import ChunkSize, Source
+from fastclean.files.streams import plan_of
+
+LAZY_CHUNK = ChunkSize(2**18, 32 * 10**6)
+
+
+class Stamp:
+    """Tells whether a file has been written to or replaced since this was made."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._seen = self._look()
+
+    def _look(self) -> tuple[int, ...] | None:
+        try:
+            status = self._path.stat()
+        except OSError:
+            return None
+        return status.st_ino, status.st_size, status.st_mtime_ns
+
+    def check(self) -> None:
+        if self._look() != self._seen:
+            raise FileError(
+                f"{self._path} changed while it was being read. Run again when it is complete."
+            )
+
+
+class FileSource(Source):
+    def __init__(self, path: Path) -> None:
+        self.paths = (path,)
+        self._stamp = Stamp(path)
+
+    def check_unchanged(self) -> None:
+        self._stamp.check()
+
+
+class ParsedSource(FileSource):
+    """A file that Polars' own scan could misread past the head, so that plans load its parts."""
+
+    def lazy(self) -> pl.LazyFrame:
+        return pl.concat(
+            [plan_of(lambda: self._frames(self.schema.names()), self.schema), self._claim()]
+        )
+
+    def _claim(self) -> pl.LazyFrame:
+        """No rows, from a scan that Polars can see, so that it refuses to sink onto the file."""
+        line = pl.scan_csv(
+            self.paths[0],
+            glob=False,
+            has_header=False,
+            schema={"": pl.String},
+            quote_char=None,
+            encoding="utf8-lossy",
+            truncate_ragged_lines=True,
+            extra_columns="ignore",
+            raise_if_empty=False,
+            n_rows=1,
+        )
+        nothing = [pl.lit(None, dtype).alias(name) for name, dtype in self.schema.items()]
+        return line.filter(pl.lit(False)).with_columns(nothing).select(map(col, self.schema))
+
+    def _frames(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+        self.check_unchanged()
+        threads = min(pl.thread_pool_size(), 8)
+        with ThreadPoolExecutor(threads) as pool:
+            pending: deque[Future[pl.DataFrame]] = deque()
+            for part in self.parts(LAZY_CHUNK, columns):
+                pending.append(pool.submit(part.load, columns))
+                if len(pending) > threads:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        self.check_unchanged()

@@ -1,0 +1,78 @@
+"""What the engine asks of any destination. Workers encode chunks; the caller writes in order."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from fastclean.files.formats import Compression
+from fastclean.files.source import Part
+
+
+@dataclass(frozen=True)
+class Edited:
+    """A cleaned chunk, still aligned row for row with the part that it came from."""
+
+    frame: pl.DataFrame
+    keep: pl.Series | None = None
+    """False for the rows that were dropped."""
+    touched: Mapping[str, pl.Series] | None = None
+    """For each column that a step may change, the cells that it did change."""
+    part: Part | None = None
+    index: int = 0
+
+    def rows(self) -> pl.DataFrame:
+        return self.frame if self.keep is None else self.frame.filter(self.keep)
+
+
+@dataclass(frozen=True)
+class Sink(ABC):
+    """A picklable way to write chunks of `schema` to `path`."""
+
+    path: Path
+    schema: pl.Schema
+
+    copies_source = False
+    """Whether it takes unchanged columns from `Edited.part`, so that they need no loading."""
+
+    def encode(self, chunk: Edited) -> Any:
+        """The work that can be done on any worker, in any order."""
+        return chunk.rows()
+
+    @abstractmethod
+    def open(self) -> AbstractContextManager[Callable[[Any], object]]:
+        """Gives the function that takes what `encode` returned, in order."""
+
+
+@dataclass(frozen=True)
+class TextSink(Sink):
+    """Each chunk is compressed on its own: gzip and zstd both allow a file of several."""
+
+    compression: Compression | None = None
+
+    @abstractmethod
+    def _text(self, chunk: Edited) -> bytes: ...
+
+    def _heading(self) -> bytes:
+        return b""
+
+    def encode(self, chunk: Edited) -> bytes:
+        return self._compressed(self._text(chunk))
+
+    @contextmanager
+    def open(self) -> Iterator[Callable[[Any], object]]:
+        with self.path.open("wb") as file:
+            file.write(self._compressed(self._heading()))
+            yield file.write
+
+    def _compressed(self, text: bytes) -> bytes:
+        if self.compression is None:
+            return text
+        import pyarrow
+
+        codec = pyarrow.Codec(self.compression, 6 if self.compression == "gzip" else 3)
+        return bytes(codec.compress(text, asbytes=True))

@@ -1,0 +1,251 @@
+"""Text files as UTF-8, cut between records into pieces that load on their own."""
+
+import codecs
+import io
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import BinaryIO, Self
+
+import numpy as np
+
+from fastclean.columns.axis import Integers
+from fastclean.errors import FileError
+from fastclean.files.formats import Compression
+from fastclean.files.spans import positions
+
+HEAD_BYTES = 2**20
+MAX_LINE_BYTES = 32 * 10**6
+LF, CR = b"\n\r"
+
+_DETECTABLE = [
+    "ascii",
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "utf-16-le",
+    "utf-16-be",
+    "cp1252",
+    "gb18030",
+]
+_SPLITTABLE = {"utf-8", "utf-8-sig", "ascii", "cp1252", "iso8859-1"}
+"""Encodings in which a byte that looks like ASCII is ASCII."""
+_USUAL_COMPRESSION = 4
+
+
+class BadText(Exception):
+    """What is wrong at an offset of some bytes. `Piece.blaming` adds the file and the line."""
+
+    def __init__(self, offset: int, problem: str) -> None:
+        self.offset, self.problem = offset, problem
+
+
+@dataclass(frozen=True)
+class TextFile:
+    path: Path
+    compression: Compression | None = None
+    encoding: str = "utf-8"
+    content: bytes | None = field(default=None, repr=False)
+    """Read in place of the file."""
+
+    def encoded_as(self, encoding: str | None) -> Self:
+        """The file in this encoding, or else in the one that its head is likeliest to have."""
+        if encoding is None:
+            import chardet
+
+            with self._opened() as stream:
+                head = stream.read(HEAD_BYTES)
+            found = chardet.detect(head, max_bytes=HEAD_BYTES, include_encodings=_DETECTABLE)
+            encoding = (found["encoding"] or "ascii").replace("ascii", "utf-8")
+        return replace(self, encoding=codecs.lookup(encoding).name)
+
+    @property
+    def streamed(self) -> bool:
+        """Whether it can only be read from the start."""
+        return bool(self.compression or self.content is not None or self._transcoded)
+
+    @property
+    def _transcoded(self) -> bool:
+        return self.encoding not in _SPLITTABLE
+
+    def size_estimate(self) -> int:
+        if self.content is not None:
+            return len(self.content)
+        return self.path.stat().st_size * (_USUAL_COMPRESSION if self.compression else 1)
+
+    def head(self) -> bytes:
+        """Its first whole lines, in the bytes that offsets count."""
+        with self.reader(0) as read:
+            head = read(HEAD_BYTES)
+            while len(head) >= HEAD_BYTES and head.count(LF) + head.count(CR) < 4:
+                if len(head) > MAX_LINE_BYTES and LF not in head and CR not in head:
+                    raise self._too_long(1)
+                if len(head) > 2 * MAX_LINE_BYTES or not (more := read(len(head))):
+                    break
+                head += more
+            if not read(1):
+                return head
+        return head[: max(head.rfind(LF), head.rfind(CR)) + 1]
+
+    def as_utf8(self, data: bytes) -> bytes:
+        try:
+            text = "" if data.isascii() else data.decode(self.stored)
+        except UnicodeDecodeError as error:
+            raise BadText(error.start, _undecodable(error, self.encoding)) from None
+        return text.encode() if text and self.stored != "utf-8" else data
+
+    def size_of(self, text: str) -> int:
+        return len(text.encode(self.stored))
+
+    @property
+    def stored(self) -> str:
+        """The encoding of what `reader` gives."""
+        return "utf-8" if self._transcoded else self.encoding.removesuffix("-sig")
+
+    def pieces(
+        self,
+        start: "Piece",
+        record_ends: Callable[[bytes, Integers], Integers],
+        size: int,
+        most_rows: int,
+        footer: int = 0,
+    ) -> Iterator["Piece"]:
+        """From `start` on, pieces of about `size` bytes that carry their data.
+
+        `record_ends` picks, from the line ends in some data, those that end a record.
+        """
+        offset, line, data = start.offset, start.line, b""
+        with self.reader(offset) as read:
+            while True:
+                wanted = max(size - len(data), len(data), 1)
+                more = read(wanted)
+                data, ended = data + more, len(more) < wanted
+                lines = line_ends(data, ended)
+                with Piece(self, offset, len(data), line, data).blaming(data):
+                    ends = record_ends(data, lines)
+                if ended and data and len(data) not in ends[-1:]:
+                    ends = np.append(ends, len(data))
+                self._check_lengths(ends, data, line, lines)
+                if footer:  # blank lines at the very end do not count
+                    ends = ends[: np.searchsorted(ends, len(data.rstrip(b"\r\n"))) + 1][:-footer]
+                at = 0
+                for end in np.union1d(ends[most_rows - 1 :: most_rows], ends[-1:]).tolist():
+                    first = line + int(np.searchsorted(lines, at, "right"))
+                    yield Piece(self, offset + at, end - at, first, data[at:end])
+                    at = end
+                if ended:
+                    return
+                line += int(np.searchsorted(lines, at, "right"))
+                offset, data = offset + at, data[at:]
+
+    def _check_lengths(self, ends: Integers, data: bytes, line: int, lines: Integers) -> None:
+        if len(data) > MAX_LINE_BYTES:
+            bounds = np.concatenate([[0], ends, [len(data)]])
+            for start in bounds[:-1][np.diff(bounds) > MAX_LINE_BYTES]:
+                raise self._too_long(line + int(np.searchsorted(lines, start, "right")))
+
+    def _too_long(self, line: int) -> FileError:
+        return FileError(
+            f"line {line} of {self.path} is longer than the limit of {MAX_LINE_BYTES // 10**6}MB. "
+            "If a quote is left open there, close it or pass quote_char=None."
+        )
+
+    @contextmanager
+    def reader(self, offset: int) -> Iterator[Callable[[int], bytes]]:
+        """Gives a function that reads on from `offset`, and comes up short only at the end."""
+        with self._opened() as stream:
+            if self._transcoded:
+                text = io.TextIOWrapper(stream, self.encoding, newline="")
+                stream = io.BufferedReader(_AsUtf8(text))
+            if self.streamed:
+                stream.read(offset)
+            else:
+                stream.seek(offset)
+            yield stream.read
+
+    @contextmanager
+    def _opened(self) -> Iterator[BinaryIO]:
+        try:
+            with self.path.open("rb") if self.content is None else io.BytesIO(self.content) as file:
+                if self.compression:
+                    import pyarrow
+
+                    yield pyarrow.CompressedInputStream(file, self.compression)
+                else:
+                    yield file
+        except OSError as error:
+            damaged = self.compression and error.errno is None
+            cause = f"it is truncated, or is not {self.compression} data ({error})"
+            raise FileError(
+                f"cannot read {self.path}: {cause if damaged else error.strerror}."
+            ) from None
+        except UnicodeError as error:
+            raise FileError(f"{self.path} {_undecodable(error, self.encoding)}") from None
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Whole records of a text file."""
+
+    file: TextFile
+    offset: int
+    size: int = 0
+    line: int = 1
+    data: bytes | None = field(default=None, repr=False)
+
+    def portable(self) -> Self:
+        """The least that a worker needs to read it."""
+        if self.file.streamed:
+            return replace(self, file=replace(self.file, content=None))
+        return replace(self, data=None)
+
+    def read(self) -> bytes:
+        """As UTF-8."""
+        data = self.data
+        if data is None:
+            with self.file.reader(self.offset) as read:
+                data = read(self.size)
+        with self.blaming(data):
+            return self.file.as_utf8(data)
+
+    @contextmanager
+    def blaming(self, data: bytes) -> Iterator[None]:
+        try:
+            yield
+        except BadText as bad:
+            line = self.line + len(line_ends(data[: bad.offset], ended=True))
+            raise FileError(f"line {line} of {self.file.path} {bad.problem}") from None
+
+
+def line_ends(data: bytes, ended: bool) -> Integers:
+    """The offset after each LF, CRLF or CR. Unless the data has `ended`, an LF may yet follow."""
+    if CR not in data:
+        return positions(data, LF) + 1
+    ends = positions(data, LF, CR) + 1
+    codes = np.frombuffer(data, np.uint8)
+    following = np.where(ends < len(data), codes.take(ends, mode="clip"), 0 if ended else LF)
+    whole: Integers = ends[(codes[ends - 1] == LF) | (following != LF)]
+    return whole
+
+
+class _AsUtf8(io.RawIOBase):
+    def __init__(self, text: io.TextIOBase) -> None:
+        self._text, self._spare = text, b""
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
+        data = self._spare or self._text.read(HEAD_BYTES).encode()
+        size = min(len(data), len(buffer))
+        buffer[:size], self._spare = data[:size], data[size:]
+        return size
+
+
+def _undecodable(error: UnicodeError, encoding: str) -> str:
+    found = error.object[error.start : error.end] if isinstance(error, UnicodeDecodeError) else b""
+    return (
+        f"has bytes that do not decode as {encoding} ({found.hex(' ') or error}). If it is not "
+        "truncated or damaged, name its encoding, such as encoding='cp1252'."
+    )
