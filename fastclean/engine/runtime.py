@@ -65,7 +65,7 @@ class Runtime:
         """Check, before any work starts, that the workers can read `source`."""
         if self._workers and self.remote:
             self.notes += self._workers.check(source.paths, self.scratch.folder)
-            if getattr(source, "streamed", True):
+            if source.streamed or not source.paths:
                 self.notes.append(
                     "this input cannot be split, so its rows are read here and sent to the "
                     "workers. Parquet or uncompressed CSV files would let each read its own."

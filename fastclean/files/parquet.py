@@ -1,63 +1,150 @@
 """Parquet files, cut along their row groups."""
 
+import functools
+import math
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
-from fastclean.columns.names import col
+from fastclean.columns.names import col, pick
 from fastclean.errors import FileError
-from fastclean.files.source import ChunkSize, Part, Source
+from fastclean.files.on_disk import FileSource
+from fastclean.files.source import ChunkSize, FramePart, Part
+
+_MOST_REREADS = 8  # Polars reads a row group's whole columns for each slice of it
+_PAGE_BYTES = 3 * 10**6  # what a streaming reader holds for one column
+
+
+@dataclass(frozen=True)
+class _File:
+    path: Path
+    version: tuple[int, ...]
+
+    def lazy(self) -> pl.LazyFrame:
+        return _scan(self)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, pl.exceptions.PolarsError) as error:
+        reason = str(error).partition("\n")[0]
+        raise FileError(
+            f"cannot read {str(path)!r}, which may be truncated or damaged: {reason}"
+        ) from None
+
+
+@functools.lru_cache(maxsize=8)
+def _scan(file: _File) -> pl.LazyFrame:
+    """One plan for all of a file's parts in this process, so that its footer is parsed once."""
+    plan = pl.scan_parquet(file.path, glob=False, hive_partitioning=False)
+    plan.collect_schema()
+    return plan
 
 
 @dataclass(eq=False)
 class ParquetPart(Part):
     path: Path
-    plan: pl.LazyFrame
+    table: _File | pl.LazyFrame
     start: int
     rows: int
-    cheap = True
+    reads: int = 1
+    """How many reads to spread the columns over, so that a large row group is never held whole."""
+    cheap: bool = True
 
     def load(self, columns: Sequence[str]) -> pl.DataFrame:
         if not columns:
             return pl.DataFrame(height=self.rows)
-        try:
-            return self.plan.slice(self.start, self.rows).select(map(col, columns)).collect()
-        except (OSError, pl.exceptions.PolarsError) as error:
-            raise FileError(f"cannot read {self.path}: {error}") from None
+        plan, step = self.table.lazy().slice(self.start, self.rows), -(-len(columns) // self.reads)
+        batches = (columns[first : first + step] for first in range(0, len(columns), step))
+        with _reading(self.path):
+            frames = [plan.select(map(col, batch)).collect().rechunk() for batch in batches]
+        return pl.DataFrame([column for frame in frames for column in frame])
 
 
-class ParquetSource(Source):
+class ParquetSource(FileSource):
     def __init__(self, path: Path) -> None:
-        import pyarrow.parquet
-
-        self.paths = (path,)
-        self._plan = pl.scan_parquet(path, glob=False)
-        try:
-            self.schema = self._plan.collect_schema()
-            footer = pyarrow.parquet.read_metadata(path)
-        except (OSError, ValueError, pl.exceptions.PolarsError) as error:
-            raise FileError(f"cannot read {path} as Parquet: {error}") from None
-        groups = [footer.row_group(index) for index in range(footer.num_row_groups)]
-        self._heights = [group.num_rows for group in groups]
-        self.rows = footer.num_rows
-        stored = sum(group.total_byte_size for group in groups) / max(footer.num_rows, 1)
-        self._row_bytes = max(stored, 8 * len(self.schema))
+        super().__init__(path)
+        status = path.stat()
+        self._file = _File(path.absolute(), (status.st_mtime_ns, status.st_ino, status.st_size))
+        with _reading(self.paths[0]):
+            self.schema = self._file.lazy().collect_schema()
+            with self._open() as reader:
+                footer = reader.metadata
+                groups = [footer.row_group(index) for index in range(footer.num_row_groups)]
+                self._groups = [(group.num_rows, group.total_byte_size) for group in groups]
+                self.rows = footer.num_rows
 
     def parts(self, size: ChunkSize, columns: Sequence[str]) -> Iterator[Part]:
-        most = size.rows_at(self._row_bytes)
+        least = self._least_row_bytes
         start = rows = 0
-        for height in self._heights:
-            if rows and rows + height > most:
-                yield ParquetPart(self.paths[0], self._plan, start, rows)
-                start, rows = start + rows, 0
-            rows += height
-            while rows > most:
-                yield ParquetPart(self.paths[0], self._plan, start, most)
-                start, rows = start + most, rows - most
+        filled = 0.0
+        for index, (height, stored) in enumerate(self._groups):
+            most = size.rows_at(max(stored / max(height, 1), least))
+            if rows and filled + height / most > 1:
+                yield ParquetPart(self.paths[0], self._file, start, rows)
+                start, rows, filled = start + rows, 0, 0.0
+            if height > most:
+                yield from self._slices(index, start, math.ceil(height / most), size, columns)
+                start += height
+            else:
+                rows, filled = rows + height, filled + height / most
         if rows:
-            yield ParquetPart(self.paths[0], self._plan, start, rows)
+            yield ParquetPart(self.paths[0], self._file, start, rows)
 
     def lazy(self) -> pl.LazyFrame:
-        return self._plan
+        return pl.scan_parquet(self._file.path, glob=False, hive_partitioning=False)
+
+    def _slices(
+        self, group: int, start: int, count: int, size: ChunkSize, columns: Sequence[str]
+    ) -> Iterator[Part]:
+        """A row group that is larger than a chunk. Both ways cut it in the same places."""
+        height, stored = self._groups[group]
+        step = math.ceil(height / count)
+        wanted = stored * len(columns) / len(self.schema)
+        reads = max(math.ceil(wanted / (2 * size.bytes)), 1)
+        pages = min(wanted, _PAGE_BYTES * len(columns))
+        if (
+            reads > 1
+            and count > _MOST_REREADS
+            and pages <= max(8 * size.bytes, 3 * wanted / len(columns))
+        ):
+            with _reading(self.paths[0]), self._open() as reader:
+                schema = {name: self.schema[name] for name in columns}
+                for batch in reader.iter_batches(step, [group], list(columns), use_threads=False):
+                    frame = pick(pl.DataFrame(batch), columns)
+                    yield FramePart(pl.DataFrame([c.cast(schema[c.name]) for c in frame]))
+        else:
+            for at in range(0, height, step):
+                rows = min(step, height - at)
+                yield ParquetPart(
+                    self.paths[0], self._file, start + at, rows, reads, count <= _MOST_REREADS
+                )
+
+    @functools.cached_property
+    def _least_row_bytes(self) -> float:
+        """The footer's sizes are of encoded pages, where a long text may be a short code."""
+        varying = [
+            n for n, t in self.schema.items() if t in (pl.String, pl.Binary) or t.is_nested()
+        ]
+        fixed = 8 * (len(self.schema) + len(varying))
+        if not varying or (self.rows or 0) * len(varying) < 10_000:
+            return fixed
+        with _reading(self.paths[0]), self._open() as reader:
+            # A few columns at a time, since each holds a page.
+            heads = (
+                next(reader.iter_batches(256, None, varying[i : i + 8], use_threads=False))
+                for i in range(0, len(varying), 8)
+            )
+            return float(fixed + sum(head.nbytes / head.num_rows for head in heads))
+
+    def _open(self) -> Any:
+        """PyArrow's reader, which shows the row groups and can stream within one. Polars cannot."""
+        import pyarrow.parquet
+
+        return pyarrow.parquet.ParquetFile(self._file.path, buffer_size=2**16, pre_buffer=False)
