@@ -7,13 +7,14 @@ share a bucket, so buckets are then searched on their own, on any worker.
 import functools
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from fastclean.columns.axis import Integers
-from fastclean.columns.missing import is_missing, nulls_as_nan
+from fastclean.columns.axis import Integers, to_floats
+from fastclean.columns.missing import is_missing
 from fastclean.columns.names import OFFSET, pick
 from fastclean.engine.marks import Bits, Marks
 from fastclean.engine.passes import Context
@@ -21,6 +22,7 @@ from fastclean.engine.questions import Fit, Reduction, ask
 from fastclean.engine.scratch import KeptArray, read_rows
 from fastclean.engine.table import Chunk, Table
 
+Words = NDArray[np.uint64]
 Keep = Literal["first", "last", "none"]
 
 _SEEDS = (0x9E3779B97F4A7C15, 0x243F6A8885A308D3)
@@ -56,11 +58,8 @@ class _Hashes(Reduction[list[_Piece]]):
         if not self.match_missing and all(_may_miss(frame.get_column(key)) for key in self.keys):
             missing = (is_missing(key, frame.schema[key]) for key in self.keys)
             frame = pick(frame, self.columns).filter(~pl.all_horizontal(missing))
-        keys = pl.DataFrame([nulls_as_nan(frame.get_column(key)) for key in self.keys])
-        first, second = (keys.hash_rows(seed).to_numpy() for seed in _SEEDS)
-        offsets = frame.get_column(OFFSET).to_numpy()
-        for array in [first, second, offsets]:
-            array.flags.writeable = False
+        first, second = row_hashes(pick(frame, self.keys))
+        offsets = _read_only(frame.get_column(OFFSET))
         records, starts = kernels.partition(first, second, offsets, self.bucket_bits)
         # With each chunk's own repeats gone, no key can make a bucket much larger than the rest.
         marked, positions = _search(records, starts[np.newaxis], np.zeros(1, np.int64), self.keep)
@@ -75,6 +74,32 @@ class _Hashes(Reduction[list[_Piece]]):
     def merge(self, earlier: list[_Piece], later: list[_Piece]) -> list[_Piece]:
         earlier += later
         return earlier
+
+
+def row_hashes(frame: pl.DataFrame) -> tuple[Words, Words]:
+    """Two independent 64-bit hashes of each row.
+
+    Numbers are hashed here, several times faster than Polars does it; other dtypes by Polars.
+    """
+    from fastclean.kernels.repeats import absorb
+
+    first, second = (np.full(frame.height, seed, dtype=np.uint64) for seed in _SEEDS)
+    for column in frame:
+        column, dtype = column.alias(""), column.dtype
+        if dtype.is_float():
+            words = to_floats(column).view(np.uint64)
+            absorb(first, second, words, words, True)
+        elif dtype.is_temporal() or (dtype.is_integer() and dtype not in (pl.Int128, pl.UInt128)):
+            whole = column.to_physical().cast(pl.UInt64, wrap_numerical=True)
+            words = _read_only(whole.fill_null(0) if whole.has_nulls() else whole)
+            absorb(first, second, words, words, False)
+            if whole.has_nulls():  # no one number gives both of these hashes
+                nulls = whole.is_null().arg_true().to_numpy()
+                first[nulls], second[nulls] = ~second[nulls], first[nulls]
+        else:
+            for_first, for_second = (_read_only(column.hash(seed)) for seed in _SEEDS)
+            absorb(first, second, for_first, for_second, False)
+    return first, second
 
 
 def mark_repeats(
@@ -120,14 +145,18 @@ def _search_buckets(
     return _search(records, starts + (ends - starts[:, -1])[:, np.newaxis], bases, keep)[1]
 
 
-def _search(
-    records: np.typing.NDArray[np.uint64], bounds: Integers, bases: Integers, keep: Keep
-) -> tuple[Bits, Integers]:
+def _search(records: Words, bounds: Integers, bases: Integers, keep: Keep) -> tuple[Bits, Integers]:
     from fastclean.kernels.repeats import find_repeats, marked_positions
 
     marked = np.zeros(len(records), dtype=np.uint8)
     find_repeats(records, bounds, keep == "last", keep == "none", marked)
     return marked, marked_positions(records, bounds, marked, bases)
+
+
+def _read_only(series: pl.Series) -> NDArray[Any]:
+    array = series.to_numpy()
+    array.flags.writeable = False  # or Numba would compile the kernel twice
+    return array
 
 
 def _may_miss(column: pl.Series) -> bool:

@@ -1,8 +1,12 @@
 """Distances to k-means centres. Columns stay columns, so that every loop vectorises."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
 
 from fastclean.kernels.jit import (
     Addresses,
@@ -10,11 +14,14 @@ from fastclean.kernels.jit import (
     Integers,
     addresses,
     column_at,
+    intrinsic,
     kernel,
     summing_kernel,
 )
+from fastclean.kernels.vectors import in_each_lane, load_lanes, pointer_to_lanes
 
 _BLOCK = 256
+_LANES = 32
 
 
 def distances(columns: Sequence[Floats], mean: Floats, scale: Floats, centres: Floats) -> Floats:
@@ -33,37 +40,65 @@ def assign(
     return counts, sums, inertia
 
 
+@intrinsic
+def _nearest_lanes(_: Any, points: Any, row: Any, centres: Any, best: Any, labels: Any) -> Any:
+    """The least squared distance, and its centre, for 32 rows of a block.
+
+    The sums stay in registers. Plain loops keep them in memory, and take four times as long.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        row = arguments[1]
+        points, centres, best, labels = (
+            context.make_array(signature.args[i])(context, builder, arguments[i])
+            for i in [0, 2, 3, 4]
+        )
+        count, width = cgutils.unpack_tuple(builder, centres.shape)
+        floats, integers = ir.VectorType(ir.DoubleType(), _LANES), ir.VectorType(row.type, _LANES)
+        least, nearest = (cgutils.alloca_once_value(builder, t(None)) for t in [floats, integers])
+        with cgutils.for_range(builder, count) as centre:
+            total = cgutils.alloca_once_value(builder, floats(None))
+            with cgutils.for_range(builder, width) as column:
+                at = builder.add(builder.mul(centre.index, width), column.index)
+                there = in_each_lane(builder, builder.load(builder.gep(centres.data, [at])), _LANES)
+                at = builder.add(builder.mul(column.index, row.type(_BLOCK)), row)
+                step = builder.fsub(load_lanes(builder, points.data, at, _LANES), there)
+                square = builder.fmul(step, step, flags=["contract"])
+                builder.store(builder.fadd(builder.load(total), square, flags=["contract"]), total)
+            with builder.if_then(cgutils.is_scalar_zero(builder, centre.index)):
+                builder.store(builder.load(total), least)  # so that a NaN stays NaN
+            nearer = builder.fcmp_ordered("<", builder.load(total), builder.load(least))
+            label = in_each_lane(builder, centre.index, _LANES)
+            for value, slot in [(builder.load(total), least), (label, nearest)]:
+                builder.store(builder.select(nearer, value, builder.load(slot)), slot)
+        for slot, out in [(least, best), (nearest, labels)]:
+            builder.store(
+                builder.load(slot), pointer_to_lanes(builder, out.data, row, _LANES), align=8
+            )
+
+    return types.void(points, types.int64, centres, best, labels), generate
+
+
 @kernel
 def _nearest(
     columns: Addresses, start: int, size: int, mean: Floats, scale: Floats, centres: Floats,
     points: Floats, best: Floats, labels: Integers,
 ) -> None:  # fmt: skip
-    """Standardise a block into `points`, whose last row is spare, and find the nearest centres."""
-    width = len(columns)
-    for j in range(width):
+    """Standardise a block into `points`, and find each row's nearest centre."""
+    for j in range(len(columns)):
         values, point = column_at(columns, j, start, size), points[j]
         shift, factor = mean[j], 1 / scale[j]
         for i in range(size):
             point[i] = (values[i] - shift) * factor
-    squares = points[width]
-    for c in range(len(centres)):
-        for i in range(size):
-            squares[i] = 0.0
-        for j in range(width):
-            point, centre = points[j], centres[c, j]
-            for i in range(size):
-                squares[i] += (point[i] - centre) * (point[i] - centre)
-        for i in range(size):
-            nearer = (c == 0) | (squares[i] < best[i])
-            labels[i] = c if nearer else labels[i]
-            best[i] = squares[i] if nearer else best[i]
+    for row in range(0, size, _LANES):
+        _nearest_lanes(points, row, centres, best, labels)
 
 
 @kernel
 def _distances(
     columns: Addresses, mean: Floats, scale: Floats, centres: Floats, out: Floats
 ) -> None:
-    points, best = np.empty((len(columns) + 1, _BLOCK)), np.empty(_BLOCK)
+    points, best = np.zeros((len(columns), _BLOCK)), np.empty(_BLOCK)
     labels = np.empty(_BLOCK, dtype=np.int64)
     for start in range(0, len(out), _BLOCK):
         block = out[start : start + _BLOCK]
@@ -77,7 +112,7 @@ def _assign(
     columns: Addresses, rows: int, mean: Floats, scale: Floats, centres: Floats,
     counts: Floats, sums: Floats,
 ) -> float:  # fmt: skip
-    points, best = np.empty((len(columns) + 1, _BLOCK)), np.empty(_BLOCK)
+    points, best = np.zeros((len(columns), _BLOCK)), np.empty(_BLOCK)
     labels = np.empty(_BLOCK, dtype=np.int64)
     inertia = 0.0
     for start in range(0, rows, _BLOCK):

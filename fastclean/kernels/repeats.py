@@ -4,6 +4,8 @@ A record is two words: a 64-bit hash, then 40 bits of a second hash above the ro
 in its chunk. The top bits of the first hash choose the record's bucket.
 """
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,8 +14,35 @@ from fastclean.kernels.jit import Integers, kernel
 Words = NDArray[np.uint64]
 Bits = NDArray[np.uint8]
 
+_ONE_NAN = np.uint64(0x7FF8 << 48)
+_INFINITE = np.uint64(0x7FF0 << 49)  # an infinity's bits, shifted past the sign
+# The fractional parts of the square roots of 2, 3, 5 and 7, made odd.
+_ODD = tuple(np.uint64(math.isqrt(prime << 128) % 2**64 | 1) for prime in [2, 3, 5, 7])
 _OFFSET_BITS = np.uint64(24)
 _OFFSET = np.uint64(2**24 - 1)
+
+
+@kernel
+def _scramble(word: np.uint64, first: np.uint64, second: np.uint64) -> np.uint64:
+    """A one-to-one mix in which each bit of `word` reaches every bit of the result."""
+    word = (word ^ (word >> np.uint64(32))) * first
+    word = (word ^ (word >> np.uint64(29))) * second
+    return word ^ (word >> np.uint64(32))
+
+
+@kernel
+def absorb(first: Words, second: Words, for_first: Words, for_second: Words, floats: bool) -> None:
+    """Fold one more column into two independent hashes of each row.
+
+    `floats` says that the words are Float64, whose zeros and NaNs must each hash alike.
+    """
+    for row in range(len(first)):
+        a, b = for_first[row], for_second[row]
+        if floats:
+            size = a << np.uint64(1)
+            a = b = _ONE_NAN if size > _INFINITE else a if size else size
+        first[row] = _scramble(first[row] ^ a, _ODD[0], _ODD[1])
+        second[row] = _scramble(second[row] + b, _ODD[2], _ODD[3])
 
 
 @kernel

@@ -18,7 +18,7 @@ from fastclean.engine.passes import Context
 from fastclean.engine.questions import Compute, Fit, Sample, ask, known
 from fastclean.stats.moments import Moments, finite
 from fastclean.stats.ranks import MEDIAN, Quantile, neighbours
-from fastclean.stats.selection import Census, Window, arrange, bracket, merged, settle, survey
+from fastclean.stats.selection import Census, Spans, arrange, bracket, settle, survey
 
 Measured = dict[str, Floats]
 """Statistics by name, with one entry for each group. One of them is "count"."""
@@ -183,9 +183,11 @@ class Streamed(Population):
     allowance: int
 
     def quantiles(self, quantiles: Sequence[Quantile]) -> Fit[tuple[Integers, list[Floats]]]:
-        sample = yield from ask(Compute(self._sorted_sample))
-        windows = merged(bracket(sample, quantile.share) for quantile in quantiles)
-        census = yield from survey(self.values, windows, self.allowance)
+        def around() -> Spans:
+            sample = self._sorted_sample()
+            return Spans.around((bracket(sample, each.share) for each in quantiles), sample)
+
+        census = yield from survey(self.values, (yield from ask(Compute(around))), self.allowance)
         return np.array([census.size]), (yield from self._read(census, quantiles))
 
     def moments(self) -> Fit[tuple[Integers, Floats, Floats]]:
@@ -200,8 +202,8 @@ class Streamed(Population):
 
     def median_and_mad(self) -> Fit[tuple[Integers, Floats, Floats]]:
         """Both in one pass: besides the median's window, keep one a MAD away on either side."""
-        windows, guess = yield from ask(Compute(self._mad_windows))
-        census = yield from survey(self.values, windows, self.allowance)
+        spans, guess = yield from ask(Compute(self._mad_spans))
+        census = yield from survey(self.values, spans, self.allowance)
         count = np.array([census.size])
         [median] = yield from self._read(census, [MEDIAN])
         if not census.size:
@@ -212,35 +214,27 @@ class Streamed(Population):
         if found.keys() >= set(ranks):
             low, high = (np.array([found[rank]]) for rank in ranks)
             return count, median, MEDIAN.between(low, high, fraction)
-        census.kept = np.empty(0)
+        census.release()
         _, [mad] = yield from self.deviations(median).quantiles([MEDIAN])
         return count, median, mad
 
     def _sorted_sample(self) -> Floats:
         return np.sort(finite(self.values.numbers(self.sample)))
 
-    def _mad_windows(self) -> tuple[list[Window], float]:
+    def _mad_spans(self) -> tuple[Spans, float]:
         sample = self._sorted_sample()
         a, b = bracket(sample, 0.5)
         if not math.isfinite(b - a):
-            return [(-math.inf, math.inf)], 0.0
+            return Spans.around([(-math.inf, math.inf)], sample), 0.0
         deviations = np.sort(_distance(sample, sample[len(sample) // 2]))
         c, d = bracket(deviations, 0.5)
         if not math.isfinite(abs(a) + abs(b) + d - c):
-            return [(a, b)], 0.0
+            return Spans.around([(a, b)], sample), 0.0
 
-        def snapped(low: float, high: float) -> Window:
-            # m - |x - m| is often not x, and rounded data has heavy ties just there. As a
-            # window's end they are counted; a hair inside it they would all be kept.
-            slack = 8 * math.ulp(abs(a) + abs(b) + d)
-            first, last = sample.searchsorted([low - slack, high + slack])
-            if first < last and sample[first] <= low + slack:
-                low = float(sample[first])
-            if first < last and sample[last - 1] >= high - slack:
-                high = float(sample[last - 1])
-            return min(low, high), max(low, high)
-
-        return merged([snapped(a - d, b - c), (a, b), snapped(a + c, b + d)]), (c + d) / 2
+        # m - |x - m| is often not x, and rounded data has heavy ties just there.
+        slack = 8 * math.ulp(abs(a) + abs(b) + d)
+        windows = [(a - d - slack, b - c + slack), (a, b), (a + c - slack, b + d + slack)]
+        return Spans.around(windows, sample), (c + d) / 2
 
     def _read(self, census: Census, quantiles: Sequence[Quantile]) -> Fit[list[Floats]]:
         if not census.size:

@@ -5,28 +5,62 @@ inside, and the answer is selected among the few kept. A bracket that misses, or
 costs another pass and never the answer.
 """
 
-import itertools
 import math
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastclean.columns.axis import Floats, Integers, Numbers
 from fastclean.engine.questions import Compute, Fit, Reduction, ask
 from fastclean.engine.table import Chunk
 
 Window = tuple[float, float]
+"""Both ends are inside."""
 
 STANDARD_ERRORS = 4.0
 """Half a bracket's width. It misses once in about 15,000 times."""
-_LEAST_KEPT = 256  # for each window, so that a thinned pass still narrows it
+_LEAST_KEPT = 256  # for each span, so that a thinned pass still narrows it
+_COMMON = 200  # a value as common as 1 in this many is cheaper to count than to keep
+_LARGEST = sys.float_info.max
+
+
+@dataclass(frozen=True)
+class Spans:
+    """The finite numbers, cut at `edges`. Span i runs from edge i to just before edge i + 1."""
+
+    edges: Floats
+    is_kept: NDArray[np.bool_]
+    last: Floats
+    """The largest float in each span. Where that is also its first, counting it is enough."""
+
+    @classmethod
+    def of(cls, windows: Iterable[Window], ties: Iterable[float]) -> "Spans":
+        """Spans that keep what is in the windows, but for the `ties`, which are only counted."""
+        ends = np.clip([*merged(windows), *((tie, tie) for tie in ties)], -_LARGEST, _LARGEST)
+        with np.errstate(over="ignore"):
+            starts, stops = ends[:, 0], np.nextafter(ends[:, 1], np.inf)
+            edges = np.array(sorted({-_LARGEST, *starts.tolist(), *stops.tolist(), math.inf}))
+            first, last = edges[:-1], np.nextafter(edges[1:], -np.inf)
+        open_windows = np.sort(starts).searchsorted(first, "right") - np.sort(stops).searchsorted(
+            first, "right"
+        )
+        return cls(edges, (open_windows > 0) & (first < last), last)
+
+    @classmethod
+    def around(cls, windows: Iterable[Window], sample: Floats) -> "Spans":
+        """With the values that a sorted sample shows to be common as the ties."""
+        windows, run = merged(windows), max(len(sample) // _COMMON, 1)
+        spaced = sample[::run]
+        common = set(spaced[1:][spaced[1:] == spaced[:-1]].tolist())
+        return cls.of(windows, (x for x in common if any(a <= x <= b for a, b in windows)))
 
 
 @dataclass
 class _Counted:
-    finite: int
-    counts: Integers
+    below: Integers
     kept: list[Floats]
     size: int
     stride: int = 1
@@ -36,7 +70,7 @@ class _Counted:
 @dataclass(frozen=True, eq=False)  # never shared, since selecting rearranges what was kept
 class _Count(Reduction[_Counted]):
     values: Numbers
-    windows: tuple[Window, ...]
+    spans: Spans
     capacity: int
 
     @property
@@ -46,15 +80,14 @@ class _Count(Reduction[_Counted]):
     def reduce(self, chunk: Chunk) -> _Counted:
         from fastclean.kernels.windows import census
 
-        finite, counts, kept = census(self.values.numbers(chunk.frame), np.array(self.windows))
-        return _Counted(finite, counts, [kept], len(kept))
+        below, kept = census(self.values.numbers(chunk.frame), self.spans.edges, self.spans.is_kept)
+        return _Counted(below, [kept], len(kept))
 
     def merge(self, earlier: _Counted, later: _Counted) -> _Counted:
-        earlier.finite += later.finite
-        earlier.counts += later.counts
+        earlier.below = earlier.below + later.below
         for kept in later.kept:
             if earlier.stride > 1:
-                kept = kept[earlier.finite % earlier.stride :: earlier.stride].copy()
+                kept = kept[earlier.below[-1] % earlier.stride :: earlier.stride].copy()
             earlier.kept.append(kept)
             earlier.size += len(kept)
         while earlier.size > self.capacity:
@@ -64,77 +97,70 @@ class _Count(Reduction[_Counted]):
 
 
 class Census:
-    """What a pass found. The windows' ends are `edges`, and span i lies between i and i + 1."""
+    """What a pass found."""
 
-    def __init__(self, windows: Sequence[Window], state: _Counted) -> None:
-        self.size = state.finite
-        ends: dict[float, list[int]] = {}
-        for (low, high), counts in zip(windows, state.counts.tolist()):
-            ends |= {high: counts[2:], low: counts[:2]}
-        ends |= {-math.inf: [0, 0], math.inf: [self.size, self.size]}
-        self.edges: Floats = np.array(sorted(ends))
-        self.below, self.through = np.array([ends[edge] for edge in sorted(ends)]).T
-        self.span_sizes: Integers = self.below[1:] - self.through[:-1]
-        self.is_kept = np.isin(self.edges[:-1], [low for low, high in windows if low < high])
-        self.complete = state.stride == 1
-        self.kept: Floats = np.concatenate(state.kept)
-        state.kept.clear()
-
-    def span_of(self, rank: int) -> tuple[int, bool]:
-        """Where a rank lies: in this span, or tied with the edge that ends it."""
-        edge = int(np.searchsorted(self.through, rank, side="right"))
-        return edge - 1, bool(self.below[edge] <= rank)
+    def __init__(self, spans: Spans, state: _Counted) -> None:
+        self._first, self._last, self._is_kept = spans.edges[:-1], spans.last, spans.is_kept
+        self._below: Integers = state.below - state.below[0]  # without the negative infinities
+        self._sizes: Integers = self._below[1:] - self._below[:-1]
+        self._complete, self._pieces = state.stride == 1, state.kept
+        self.size = int(self._below[-1])
 
     def select(self, ranks: Iterable[int]) -> dict[int, float]:
         """The values at those of these ranks that this pass can settle."""
         found, positions = {}, {}
-        kept_before = np.cumsum(self.span_sizes * self.is_kept) - self.span_sizes
+        kept_before = np.cumsum(self._sizes * self._is_kept) - self._sizes
         for rank in ranks:
-            span, tied = self.span_of(rank)
-            if tied:
-                found[rank] = float(self.edges[span + 1])
-            elif self.complete and self.is_kept[span]:
-                positions[rank] = int(kept_before[span] + rank - self.through[span])
-        arrange(self.kept, sorted(positions.values()))
-        return found | {rank: float(self.kept[at]) for rank, at in positions.items()}
+            span = self._span_of(rank)
+            if self._first[span] == self._last[span]:
+                found[rank] = float(self._first[span]) + 0.0
+            elif self._complete and self._is_kept[span]:
+                positions[rank] = int(kept_before[span] + rank - self._below[span])
+        return found | _at(self._kept(), positions)
 
-    def narrower(self, ranks: Iterable[int]) -> list[Window]:
-        """Windows for another pass, to find ranks that this one did not settle."""
-        self.kept.sort()
-        brackets = []
+    def narrower(self, ranks: Iterable[int]) -> Spans:
+        """Spans for another pass, to find ranks that this one did not settle."""
+        kept, brackets = np.sort(self._kept()), []
         for rank in ranks:
-            span, _ = self.span_of(rank)
-            low, high = self.edges[span : span + 2].tolist()
-            sample = self.kept[self.kept.searchsorted(low, "right") : self.kept.searchsorted(high)]
-            start, end = bracket(sample, (rank - self.through[span]) / self.span_sizes[span])
-            brackets.append((max(start, low), min(end, high)))
-        # Cut where they overlap: merged, they might cover the whole span again.
-        edges = sorted({edge for window in brackets for edge in window})
-        between = [
-            (a, b)
-            for a, b in itertools.pairwise(edges)
-            if any(s <= a and b <= e for s, e in brackets)
-        ]
-        return sorted({*between, *((s, e) for s, e in brackets if s == e)})
+            span = self._span_of(rank)
+            first, last = self._first[span], self._last[span]
+            sample = kept[kept.searchsorted(first) : kept.searchsorted(last, "right")]
+            low, high = bracket(sample, (rank - self._below[span]) / self._sizes[span])
+            brackets.append((float(max(low, first)), float(min(high, last))))
+        # Counting the ends apart makes each span smaller than the last, whatever the ties.
+        return Spans.of(brackets, (end for window in brackets for end in window))
 
     def deviations(self, centre: float, guess: float, ranks: Iterable[int]) -> dict[int, float]:
-        """The absolute deviations at these ranks, if they lie among the values kept."""
-        if not self.complete:
+        """The absolute deviations at these ranks, if they lie among the values seen."""
+        if not self._complete:
             return {}
-        at_edges = np.abs(self.edges - centre)
-        unseen = ~self.is_kept & (self.span_sizes > 0)
-        nearest = np.minimum(at_edges[:-1], at_edges[1:])
-        nearest[(self.edges[:-1] < centre) & (centre < self.edges[1:])] = 0
-        farthest = np.maximum(at_edges[:-1], at_edges[1:])
+        with np.errstate(over="ignore"):
+            ends = np.abs([self._first - centre, self._last - centre])
+            kept = np.abs(np.subtract(kept := self._kept(), centre, out=kept), out=kept)
+        nearest, farthest = ends.min(axis=0), ends.max(axis=0)
+        nearest[(self._first < centre) & (centre < self._last)] = 0
+        tied = (self._first == self._last) & (self._sizes > 0)
+        unseen = ~self._is_kept & ~tied & (self._sizes > 0)
         inner = unseen & (farthest <= guess)
         # Only between these is each unseen value known to be on the side where it is counted.
-        least = farthest[inner].max(initial=0)
-        most = nearest[unseen & ~inner].min(initial=math.inf)
-        kept = np.abs(np.subtract(self.kept, centre, out=self.kept), out=self.kept)
-        ties = sorted(zip(at_edges[1:-1].tolist(), (self.through - self.below)[1:-1].tolist()))
-        skipped = int(self.span_sizes[inner].sum())
+        least, most = farthest[inner].max(initial=0), nearest[unseen & ~inner].min(initial=_LARGEST)
+        ties = sorted(zip(nearest[tied].tolist(), self._sizes[tied].tolist()))
+        skipped = int(self._sizes[inner].sum())
         found = _select_with_ties(kept, ties, [rank - skipped for rank in ranks])
         return {rank + skipped: value for rank, value in found.items() if least <= value <= most}
+
+    def release(self) -> None:
+        """Free the values kept, before another pass keeps more."""
+        self._pieces.clear()
+        self._complete = False
+
+    def _span_of(self, rank: int) -> int:
+        return int(self._below.searchsorted(rank, "right")) - 1
+
+    def _kept(self) -> Floats:
+        if len(self._pieces) != 1 or not self._pieces[0].flags.writeable:
+            self._pieces[:] = [np.concatenate([np.empty(0), *self._pieces])]
+        return self._pieces[0]
 
 
 def bracket(sample: Floats, share: float) -> Window:
@@ -158,10 +184,9 @@ def merged(windows: Iterable[Window]) -> list[Window]:
     return result
 
 
-def survey(values: Numbers, windows: Sequence[Window], allowance: int) -> Fit[Census]:
-    capacity = max(allowance // 16, _LEAST_KEPT * len(windows))  # joining them needs a copy
-    state = yield from ask(_Count(values, tuple(windows), capacity))
-    return (yield from ask(Compute(lambda: Census(windows, state))))
+def survey(values: Numbers, spans: Spans, allowance: int) -> Fit[Census]:
+    capacity = max(allowance // 16, _LEAST_KEPT * int(spans.is_kept.sum()))  # joining needs a copy
+    return Census(spans, (yield from ask(_Count(values, spans, capacity))))
 
 
 def settle(
@@ -171,10 +196,9 @@ def settle(
     wanted = set(ranks)
     found = yield from ask(Compute(lambda: census.select(wanted)))
     if wanted := wanted - found.keys():
-        windows = census.narrower(wanted)
-        census.kept = np.empty(0)
-        census.complete = False
-        again = yield from survey(values, windows, allowance)
+        spans = census.narrower(wanted)
+        census.release()
+        again = yield from survey(values, spans, allowance)
         found |= yield from settle(values, again, wanted, allowance)
     return found
 
@@ -184,20 +208,24 @@ def arrange(values: Floats, positions: Sequence[int]) -> None:
     if positions:
         middle = len(positions) // 2
         at = positions[middle]
-        if at == len(values) - 1:  # as for the lower of two neighbours
-            largest = values.argmax()
-            values[at], values[largest] = values[largest], values[at]
+        if at in (0, len(values) - 1):  # as for the second of two neighbours
+            extreme = values.argmax() if at else values.argmin()
+            values[at], values[extreme] = values[extreme], values[at]
         else:
             values.partition(at)
         arrange(values[:at], [p for p in positions[:middle] if p < at])
         arrange(values[at + 1 :], [p - at - 1 for p in positions[middle:] if p > at])
 
 
+def _at(values: Floats, positions: dict[int, int]) -> dict[int, float]:
+    arrange(values, sorted(positions.values()))
+    return {rank: float(values[at]) for rank, at in positions.items()}
+
+
 def _select_with_ties(
     values: Floats, ties: Sequence[tuple[float, int]], ranks: Sequence[int]
 ) -> dict[int, float]:
     """Select among `values` together with sorted `(value, copies)` pairs."""
-    ties = [(value, copies) for value, copies in ties if copies]
     smaller = [np.count_nonzero(values < value) for value, _ in ties]
     found, positions = {}, {}
     for rank in ranks:
@@ -210,5 +238,4 @@ def _select_with_ties(
             at -= copies
         if rank not in found and 0 <= at < len(values):
             positions[rank] = at
-    arrange(values, sorted(positions.values()))
-    return found | {rank: float(values[at]) for rank, at in positions.items()}
+    return found | _at(values, positions)
