@@ -1,0 +1,1 @@
+"""Profiles, findings, figures and pages: what people look at."""

@@ -1,0 +1,196 @@
+"""A first recipe from a profile's findings. Only its steps that flag are switched on."""
+
+import textwrap
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from fastclean.columns.text import printable
+from fastclean.recipe.formats import recipe_text
+from fastclean.report import words
+from fastclean.report.columns import Column
+from fastclean.report.findings import LEAST_DISTINCT, Finding, Kind, by_kind
+from fastclean.report.texts import is_identifier_name
+from fastclean.rules.numerals import DecimalMark
+from fastclean.steps.base import Step
+from fastclean.steps.dedupe import Dedupe
+from fastclean.steps.gaps import MarkMissing
+from fastclean.steps.harmonize import Harmonize
+from fastclean.steps.impute import Impute
+from fastclean.steps.outliers import MadOutliers
+from fastclean.steps.ranges import ValidRange
+from fastclean.steps.to_number import ToNumber
+
+K = TypeVar("K", bound=Hashable)
+
+_HEADER = """\
+# Suggested by `fastclean profile`. As it stands, this recipe only adds columns of flags.
+# Steps that would drop or overwrite data are commented out: to use one, remove each "# " below
+# its reason.
+"""
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    step: Step
+    reason: str
+    active: bool = False
+
+
+def toml(suggestions: Iterable[Suggestion]) -> str:
+    blocks = [_HEADER]
+    for each in suggestions:
+        reason = textwrap.wrap(printable(each.reason), 96, break_on_hyphens=False)
+        # Not `splitlines`, which also cuts at characters that TOML allows inside a string.
+        lines = "".join(map(_escaped, recipe_text([each.step]))).strip("\n").split("\n")
+        block = [f"## {line}" for line in reason] + [
+            ("" if each.active else "# ") + x for x in lines
+        ]
+        blocks.append("\n".join(block) + "\n")
+    return "\n".join(blocks)
+
+
+def _escaped(character: str) -> str:
+    """Unprintable characters occur only inside strings, where TOML takes this escape."""
+    return character if character.isprintable() or character == "\n" else f"\\U{ord(character):08x}"
+
+
+class Adviser:
+    def __init__(self, columns: Sequence[Column], findings: Sequence[Finding]) -> None:
+        self._columns = {column.name: column for column in columns}
+        self._findings = by_kind(findings)
+
+    def suggestions(self) -> list[Suggestion]:
+        """In an order in which any of them can be switched on."""
+        parts = [self._duplicates, self._codes, self._text, self._outliers, self._gaps]
+        return [suggestion for part in parts for suggestion in part()]
+
+    def _duplicates(self) -> Iterator[Suggestion]:
+        for finding in self._findings.get(Kind.DUPLICATES, []):
+            step = Dedupe(action="flag", name=self._unused([""], "duplicate"))
+            reason = f"Flags duplicates: {finding.message} To drop them, leave only the kind."
+            yield Suggestion(step, reason, active=True)
+
+    def _codes(self) -> Iterator[Suggestion]:
+        for values, group in self._grouped(Kind.MISSING_CODE, _codes_of).items():
+            names = [column.name for column in group]
+            if bounds := _bounds_between(group):
+                step = ValidRange(names, **bounds, suffix=self._unused(names, "_missing_code"))
+                yield Suggestion(step, "Flags the likely missing-value codes.", active=True)
+            shown = (
+                words.quoted(v) if isinstance(v, str) else words.exact(v * 1.0) for v in values
+            )
+            reason = f"Overwrites {words.listing(shown)} with gaps. Check first that no real "
+            yield Suggestion(MarkMissing(names, [*values]), reason + "value is written that way.")
+
+    def _text(self) -> Iterator[Suggestion]:
+        for (decimal, units), group in self._grouped(Kind.NUMBERS_AS_TEXT, _notation_of).items():
+            names = [column.name for column in group]
+            step: Step = ToNumber(names, on_error="null", decimal=decimal, units=units)
+            yield Suggestion(step, "Converts text to numbers, and blanks the cells that are not.")
+        for vocabulary, group in self._grouped(Kind.VOCABULARY, _vocabulary_of).items():
+            step = Harmonize([column.name for column in group], vocabulary=vocabulary)
+            yield Suggestion(step, "Overwrites each place's codes and spellings with its name.")
+        places = set(self._names(Kind.VOCABULARY))
+        if names := [name for name in self._names(Kind.SPELLINGS) if name not in places]:
+            yield Suggestion(Harmonize(names), "Overwrites rarer spellings with the commonest.")
+
+    def _outliers(self) -> Iterator[Suggestion]:
+        coded = set(self._names(Kind.MISSING_CODE))
+        if names := [name for name in self._names(Kind.NEGATIVES) if name not in coded]:
+            step: Step = ValidRange(names, lower=0, suffix=self._unused(names, "_negative"))
+            yield Suggestion(step, "Flags the few negatives in positive columns.", active=True)
+        skewed, groups = set(self._names(Kind.SKEW)), dict[tuple[bool, bool], list[str]]()
+        for name in self._measurements():
+            groups.setdefault((name in coded, name in skewed), []).append(name)
+        for (has_codes, log), names in sorted(groups.items()):
+            suffix = self._unused(names, "_mad_outlier")
+            step = MadOutliers(
+                names,
+                log=log,
+                side="upper" if log else "both",
+                suffix=None if suffix == "_mad_outlier" else suffix,
+            )
+            reason = "Flags values far from the median"
+            reason += ", on a log scale since these columns are skewed." if log else "."
+            if has_codes:
+                reason += " Use it with mark_missing above, or the codes will set the fences."
+            yield Suggestion(step, reason, active=not has_codes)
+
+    def _gaps(self) -> Iterator[Suggestion]:
+        gappy = [
+            column.name
+            for column in self._quantities()
+            if column.quantity and column.rows / 2 < column.quantity.real.count < column.rows
+        ]
+        if gappy:
+            reason = "Fills gaps with the median, which understates the spread. For inference, "
+            yield Suggestion(Impute(gappy), reason + "use impute_mice instead.")
+
+    def _quantities(self) -> Iterator[Column]:
+        """The columns of numbers that measure something."""
+        identifiers = set(self._names(Kind.ID_LIKE))
+        for name, column in self._columns.items():
+            is_identifier = name in identifiers or is_identifier_name(name)
+            if column.quantity and column.dtype.is_numeric() and not is_identifier:
+                yield column
+
+    def _measurements(self) -> Iterator[str]:
+        """The columns in which outliers are worth flagging."""
+        extreme = set(self._names(Kind.OUTLIERS))
+        for column in self._quantities():
+            assert column.quantity
+            real = column.quantity.real
+            varied = column.distinct is None or column.distinct >= LEAST_DISTINCT
+            if column.infinite or column.name in extreme or (varied and real.outliers["mad"]):
+                yield column.name
+
+    def _names(self, kind: Kind) -> list[str]:
+        """In the table's order."""
+        found = {finding.column for finding in self._findings.get(kind, [])}
+        return [name for name in self._columns if name in found]
+
+    def _grouped(self, kind: Kind, key: Callable[[Column], K]) -> dict[K, list[Column]]:
+        groups: dict[K, list[Column]] = {}
+        for name in self._names(kind):
+            groups.setdefault(key(self._columns[name]), []).append(self._columns[name])
+        return groups
+
+    def _unused(self, names: Sequence[str], suffix: str) -> str:
+        """The table may be the output of an earlier recipe, and have such flags already."""
+        while any(name + suffix in self._columns for name in names):
+            suffix += "_2"
+        return suffix
+
+
+def _codes_of(column: Column) -> tuple[str | float, ...]:
+    if column.traits:
+        return tuple(sorted(label for label, _ in column.traits.codes))
+    assert column.quantity
+    values = (code.value for code in column.quantity.codes)
+    return tuple(int(v) if v.is_integer() and abs(v) < 2**53 else v for v in values)
+
+
+def _notation_of(column: Column) -> tuple[DecimalMark, tuple[str, ...] | None]:
+    assert column.traits and column.traits.numbers
+    numbers = column.traits.numbers
+    return numbers.decimal, (numbers.units[0],) if numbers.has_other_units else None
+
+
+def _vocabulary_of(column: Column) -> str:
+    assert column.traits and column.traits.places
+    return column.traits.places.vocabulary
+
+
+def _bounds_between(group: Sequence[Column]) -> dict[str, Any]:
+    """Halfway from the codes to the real values, so that new data has room."""
+    codes = [code for column in group if column.quantity for code in column.quantity.codes]
+    bounds = {}
+    for side, sign, innermost in [("lower", 1, max), ("upper", -1, min)]:
+        if own := [code for code in codes if sign * code.value < sign * code.nearest]:
+            code = innermost(each.value for each in own)
+            real = sign * min(sign * each.nearest for each in own)
+            middle = code / 2 + real / 2
+            rounded = float(f"{middle:.2g}")
+            bounds[side] = rounded if abs(rounded - middle) < abs(real - code) / 4 else middle
+    return bounds
