@@ -80,6 +80,8 @@ class Start(Reduction[Started]):
             cells = len(places) * layout.width + fills
             count = 2 * math.ceil(cells / _BLOCK_CELLS / 2) if cells > _BLOCK_CELLS // 8 else 1
             for some in np.array_split(places, count) if len(places) else ():
+                # With like rows together, a column's turn reads a few runs of memory.
+                some = some[np.lexsort(np.packbits(np.isfinite(numbers.take(some, 1)), axis=0))]
                 yield Rows.of(numbers.take(some, axis=1), sources[some], self.chains)
 
         for rows in blocks(np.flatnonzero(lacking == 0), 0):
