@@ -1,5 +1,6 @@
 """The command line."""
 
+import os
 import sys
 import warnings
 from collections.abc import Sequence
@@ -17,10 +18,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", FastcleanWarning)  # commands print their own notes
             getattr(commands, options.pop("command"))(**options)
+        sys.stdout.flush()
     except FastcleanError as error:
         from fastclean.cli.terminal import printable
 
         sys.exit(f"error: {printable(str(error))}")
+    except BrokenPipeError:  # as under `| head`; Python would complain again as it flushes
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         sys.exit(130)

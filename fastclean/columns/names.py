@@ -28,8 +28,15 @@ def col(name: str) -> pl.Expr:
 
 def pick(frame: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
     """`frame.select(names)` without a query, and with the height kept if there are no names."""
-    columns = [frame.get_column(name) for name in names]
-    return pl.DataFrame(columns) if columns else pl.DataFrame(height=frame.height)
+    return frame_of(map(frame.get_column, names), frame.height)
+
+
+def frame_of(columns: Iterable[pl.Series], height: int | None = None) -> pl.DataFrame:
+    """Unlike `pl.DataFrame(columns)`, it keeps a column whose name is empty."""
+    listed = list(columns)
+    if not listed:
+        return pl.DataFrame(height=height or 0)
+    return listed[0].to_frame().hstack(listed[1:], in_place=True)
 
 
 def find(name: str, names: Collection[str]) -> str:

@@ -110,8 +110,8 @@ class Solver:
         """One random row from each of equal stretches, which no order in the data can fool."""
         total = self.table.count()
         affordable = self.table.runtime.budget.states // (32 * max(len(self._columns), 1))
-        # At n^(2/3), sorting the sample costs about as much as selecting among the values kept.
-        size = min(max(SAMPLE_ROWS, int(total ** (2 / 3))), max(affordable, 64))
+        # Near n^(2/3), sorting the sample costs about as much as selecting among the values kept.
+        size = min(max(SAMPLE_ROWS, int(1.5 * total ** (2 / 3))), max(affordable, 64))
         if total <= size:
             return np.arange(total)
         spots = np.arange(size) + np.random.default_rng(0).random(size)

@@ -10,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from fastclean.columns.names import col, pick
+from fastclean.columns.names import col, frame_of, pick
 from fastclean.errors import FileError
 from fastclean.files.on_disk import FileSource
 from fastclean.files.source import ChunkSize, FramePart, Part
@@ -64,7 +64,7 @@ class ParquetPart(Part):
         batches = (columns[first : first + step] for first in range(0, len(columns), step))
         with _reading(self.path):
             frames = [plan.select(map(col, batch)).collect().rechunk() for batch in batches]
-        return pl.DataFrame([column for frame in frames for column in frame])
+        return frame_of(column for frame in frames for column in frame)
 
 
 class ParquetSource(FileSource):
@@ -118,7 +118,7 @@ class ParquetSource(FileSource):
                 schema = {name: self.schema[name] for name in columns}
                 for batch in reader.iter_batches(step, [group], list(columns), use_threads=False):
                     frame = pick(pl.DataFrame(batch), columns)
-                    yield FramePart(pl.DataFrame([c.cast(schema[c.name]) for c in frame]))
+                    yield FramePart(frame_of((c.cast(schema[c.name]) for c in frame), frame.height))
         else:
             for at in range(0, height, step):
                 rows = min(step, height - at)

@@ -20,8 +20,8 @@ from fastclean.engine.table import Chunk
 Window = tuple[float, float]
 """Both ends are inside."""
 
-STANDARD_ERRORS = 4.0
-"""Half a bracket's width. It misses once in about 15,000 times."""
+STANDARD_ERRORS = 3.5
+"""Half a bracket's width. It misses once in about 2,000 times."""
 _LEAST_KEPT = 256  # for each span, so that a thinned pass still narrows it
 _COMMON = 200  # a value as common as 1 in this many is cheaper to count than to keep
 _LARGEST = sys.float_info.max
@@ -61,8 +61,9 @@ class Spans:
 @dataclass
 class _Counted:
     below: Integers
-    kept: list[Floats]
+    kept: Floats
     size: int
+    """How much of `kept` is in use."""
     stride: int = 1
     """Above 1, `kept` overflowed and is only a sample."""
 
@@ -81,18 +82,21 @@ class _Count(Reduction[_Counted]):
         from fastclean.kernels.windows import census
 
         below, kept = census(self.values.numbers(chunk.frame), self.spans.edges, self.spans.is_kept)
-        return _Counted(below, [kept], len(kept))
+        return _Counted(below, kept, len(kept))
 
     def merge(self, earlier: _Counted, later: _Counted) -> _Counted:
         earlier.below = earlier.below + later.below
-        for kept in later.kept:
-            if earlier.stride > 1:
-                kept = kept[earlier.below[-1] % earlier.stride :: earlier.stride].copy()
-            earlier.kept.append(kept)
-            earlier.size += len(kept)
-        while earlier.size > self.capacity:
-            earlier.kept = [np.concatenate(earlier.kept)[::2].copy()]
-            earlier.size, earlier.stride = len(earlier.kept[0]), 2 * earlier.stride
+        kept = later.kept[earlier.below[-1] % earlier.stride : later.size : earlier.stride]
+        while earlier.size + len(kept) > self.capacity:
+            earlier.kept, kept = earlier.kept[: earlier.size : 2].copy(), kept[::2]
+            earlier.size, earlier.stride = len(earlier.kept), 2 * earlier.stride
+        size = earlier.size + len(kept)
+        if size > len(earlier.kept):
+            # One large array, since NumPy gets huge pages for those, and they fault far less.
+            larger = np.empty(min(max(2 * size, 2**21), self.capacity))
+            larger[: earlier.size] = earlier.kept[: earlier.size]
+            earlier.kept = larger
+        earlier.kept[earlier.size : size], earlier.size = kept, size
         return earlier
 
 
@@ -103,7 +107,8 @@ class Census:
         self._first, self._last, self._is_kept = spans.edges[:-1], spans.last, spans.is_kept
         self._below: Integers = state.below - state.below[0]  # without the negative infinities
         self._sizes: Integers = self._below[1:] - self._below[:-1]
-        self._complete, self._pieces = state.stride == 1, state.kept
+        self._complete = state.stride == 1
+        self._kept = np.require(state.kept[: state.size], requirements="W")
         self.size = int(self._below[-1])
 
     def select(self, ranks: Iterable[int]) -> dict[int, float]:
@@ -116,11 +121,11 @@ class Census:
                 found[rank] = float(self._first[span]) + 0.0
             elif self._complete and self._is_kept[span]:
                 positions[rank] = int(kept_before[span] + rank - self._below[span])
-        return found | _at(self._kept(), positions)
+        return found | _at(self._kept, positions)
 
     def narrower(self, ranks: Iterable[int]) -> Spans:
         """Spans for another pass, to find ranks that this one did not settle."""
-        kept, brackets = np.sort(self._kept()), []
+        kept, brackets = np.sort(self._kept), []
         for rank in ranks:
             span = self._span_of(rank)
             first, last = self._first[span], self._last[span]
@@ -136,7 +141,7 @@ class Census:
             return {}
         with np.errstate(over="ignore"):
             ends = np.abs([self._first - centre, self._last - centre])
-            kept = np.abs(np.subtract(kept := self._kept(), centre, out=kept), out=kept)
+            kept = np.abs(np.subtract(self._kept, centre, out=self._kept), out=self._kept)
         nearest, farthest = ends.min(axis=0), ends.max(axis=0)
         nearest[(self._first < centre) & (centre < self._last)] = 0
         tied = (self._first == self._last) & (self._sizes > 0)
@@ -151,16 +156,10 @@ class Census:
 
     def release(self) -> None:
         """Free the values kept, before another pass keeps more."""
-        self._pieces.clear()
-        self._complete = False
+        self._kept, self._complete = np.empty(0), False
 
     def _span_of(self, rank: int) -> int:
         return int(self._below.searchsorted(rank, "right")) - 1
-
-    def _kept(self) -> Floats:
-        if len(self._pieces) != 1 or not self._pieces[0].flags.writeable:
-            self._pieces[:] = [np.concatenate([np.empty(0), *self._pieces])]
-        return self._pieces[0]
 
 
 def bracket(sample: Floats, share: float) -> Window:
@@ -185,7 +184,7 @@ def merged(windows: Iterable[Window]) -> list[Window]:
 
 
 def survey(values: Numbers, spans: Spans, allowance: int) -> Fit[Census]:
-    capacity = max(allowance // 16, _LEAST_KEPT * int(spans.is_kept.sum()))  # joining needs a copy
+    capacity = max(allowance // 16, _LEAST_KEPT * int(spans.is_kept.sum()))  # growing needs a copy
     return Census(spans, (yield from ask(_Count(values, spans, capacity))))
 
 

@@ -76,9 +76,7 @@ class Step:
                     raise OptionError(f"there is no option {name!r}. {did_you_mean(name, known)}")
                 initialise(self, *arguments, **options)
                 for name, annotation in known.items():
-                    object.__setattr__(
-                        self, name, _validated(name, getattr(self, name), annotation)
-                    )
+                    object.__setattr__(self, name, validated(name, getattr(self, name), annotation))
                 self.check()
             except (OptionError, TypeError) as error:
                 reason = str(error).removeprefix(f"{cls.__name__}.__init__() ")
@@ -200,7 +198,7 @@ def _takes_columns(annotation: Any) -> bool:
     return isinstance(annotation, types.UnionType) and pl.Expr in typing.get_args(annotation)
 
 
-def _validated(name: str, value: Any, annotation: Any) -> Any:
+def validated(name: str, value: Any, annotation: Any) -> Any:
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
     if _takes_columns(annotation):

@@ -20,7 +20,7 @@ from fastclean.rules.mice.samplers import Method
 from fastclean.rules.mice.variables import Coding
 from fastclean.stats.columns import axis_of
 from fastclean.stats.terms import MAX_LABELS, is_predictor, labels_of, too_many_labels
-from fastclean.steps.base import Footprint, Seed, _validated, names, nothing_to_learn, require
+from fastclean.steps.base import Footprint, Seed, names, nothing_to_learn, require, validated
 from fastclean.steps.impute import Filling
 
 DEFAULT_LABELS = 50
@@ -192,5 +192,5 @@ def _listed(predictors: Any) -> pl.Expr | list[str]:
     """An empty list is allowed: such a column is drawn from its own distribution."""
     if isinstance(predictors, list | tuple) and not predictors:
         return []
-    checked = _validated("predictors", predictors, Columns)
+    checked = validated("predictors", predictors, Columns)
     return checked if isinstance(checked, pl.Expr) else [*checked]
