@@ -4,6 +4,7 @@ Being common is not enough: zero tips and flat fares are common. A code also lie
 from the real values, and the less it looks like a code the further apart it has to lie.
 """
 
+import itertools
 import re
 from dataclasses import dataclass
 
@@ -47,7 +48,11 @@ def _at_end(values: Floats, counts: Integers, total: int) -> list[Code]:
         strays_beyond = counts[:at][ordinary[:at]].sum()
         if not len(inward) or 3 * strays_beyond > rows:
             continue
-        if _Suspect(value, rows, total, values[inward], counts[inward]).is_code():
+        # Codes may come in a run, as 97, 98 and 99 do, but so do the scores from -10 to -1.
+        path = values[at : inward[0] + 1].tolist()
+        gap = max(abs(a - b) for a, b in itertools.pairwise(path))
+        run = int(np.count_nonzero(~ordinary[: inward[0]]))
+        if _Suspect(value, rows, total, gap, run, values[inward], counts[inward]).is_code():
             codes.append(Code(value, rows, float(values[inward[0]])))
     return codes
 
@@ -57,13 +62,17 @@ class _Suspect:
     value: float
     rows: int
     total: int
+    gap: float
+    """The widest step on the way to the ordinary values."""
+    run: int
+    """How many values at this end look like codes."""
     others: Floats
     """The ordinary values, nearest first."""
     counts: Integers
 
     def is_code(self) -> bool:
         value, rows, near = self.value, self.rows, self.others[:_NEIGHBOURS]
-        gap, span = abs(float(near[0]) - value), abs(float(self.others[-1]) - float(near[0]))
+        gap, span = self.gap, abs(float(self.others[-1]) - float(near[0]))
         step = float(np.median(np.abs(np.diff(near)))) if len(near) > 1 else abs(float(near[0]))
         apart = gap >= 5 * step
         piled = rows >= max(3, 4 * np.median(self.counts[:_NEIGHBOURS]))
@@ -82,7 +91,8 @@ class _Suspect:
             return rows >= 3 and varied and apart and (rare_and_far or remote)
         if _looks_like_code(value):
             if lone_sign:
-                return bool((apart and rows > 1) or (piled and len(near) == _NEIGHBOURS))
+                is_spike = piled and len(near) == _NEIGHBOURS and self.run <= 2
+                return bool((apart and rows > 1) or is_spike)
             return rows >= 3 and apart and gap >= span
         return bool(piled and rows >= 5 and varied and gap >= 3 * span)
 

@@ -207,7 +207,7 @@ def _is_skewed(real: Distribution) -> bool:
 def _extremes(real: Distribution) -> list[float]:
     """The furthest values, if they are very far out, or far out and cut off from the rest."""
     _, q1, median, q3, _ = real.five
-    if q1 == q3:
+    if q1 == q3 or real.outliers["iqr"] > real.count / 4:  # the fences do not suit this shape
         return []
 
     def is_beyond(value: float, factor: float) -> bool:
@@ -254,7 +254,7 @@ def _as_identifier(column: Column) -> str | None:
         consecutive = quantity.raw.five[-1] - quantity.raw.five[0] < 1.01 * column.distinct
         return f"{unique}, from {_span(quantity)}." if named or consecutive else None
     if column.traits and column.traits.looks_unique:
-        return f"{unique}, such as {words.quoted(column.commonest[0][0])}."
+        return f"{unique}, such as {words.quoted(column.commonest[-1][0])}."
     return None
 
 

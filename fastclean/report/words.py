@@ -13,7 +13,7 @@ def number(value: float, digits: int = 4) -> str:
         return f"{value + 0.0:.{digits}g}"
     text = f"{value:,.{max(digits - 1 - math.floor(math.log10(abs(value))), 0)}f}"
     text = text.rstrip("0").rstrip(".") if "." in text else text
-    return text.replace(",", "") if abs(value) < 1e5 else text
+    return text.replace(",", "") if abs(value) < 1e4 else text
 
 
 def exact(value: float) -> str:

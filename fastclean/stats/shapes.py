@@ -51,7 +51,8 @@ def bin_edges(summaries: Iterable[Sequence[float]], whole: bool) -> Floats:
     # Rounded data has ties on round edges, which the last bit would share out unevenly.
     shift = 0.5 if whole and width < 2**40 else width / 1000
     first, last = (math.floor((end + shift) / width) for end in (low, high))
-    return (first + np.arange(last - first + 2.0)) * width - shift
+    edges: Floats = (first + np.arange(last - first + 2.0)) * width - shift
+    return edges
 
 
 @dataclass(frozen=True)
