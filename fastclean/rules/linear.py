@@ -7,8 +7,9 @@ import msgspec
 import polars as pl
 
 from fastclean.columns.axis import Axis, Floats, to_floats
-from fastclean.columns.missing import is_missing
+from fastclean.columns.missing import is_label, is_missing
 from fastclean.columns.names import HIDDEN, col
+from fastclean.errors import ColumnError
 from fastclean.rules.base import Edit, Flag, Let, Rule, Statistic
 from fastclean.rules.fill import fill, filled_dtype
 
@@ -28,6 +29,14 @@ class Level:
 
     def numbers(self, frame: pl.DataFrame) -> Floats:
         return to_floats(frame.get_column(self.column).alias("") == self.label)
+
+
+def require_numbers(name: str, schema: pl.Schema) -> None:
+    """A model takes numbers or labels, but a column must stay the kind that it was fitted as."""
+    if is_label(schema[name]):
+        raise ColumnError(
+            f"column {name!r} is text, but was not when it was fitted. Convert it, or fit again."
+        )
 
 
 class Slope(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -54,6 +63,7 @@ class Linear(Rule, frozen=True):
             return fill(name, dtype, None, result, self.indicator)
         total = pl.lit(self.level)
         for slope in self.slopes:
+            require_numbers(slope.axis.column, schema)
             total += slope.coefficient * (slope.axis.expr(schema[slope.axis.column]) - slope.mean)
         for column, effects in self.effects.items():
             labels = col(column).cast(pl.String)

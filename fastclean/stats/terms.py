@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from fastclean.columns.axis import Axis, Floats
-from fastclean.columns.missing import is_label
+from fastclean.columns.missing import is_label, is_missing
+from fastclean.columns.names import col
 from fastclean.engine.passes import Context
 from fastclean.engine.questions import Fit, Reduction, ask, gather
 from fastclean.engine.table import Chunk
@@ -59,6 +60,33 @@ class _Labels(Reduction[set[str]]):
 
     def merge(self, earlier: set[str], later: set[str]) -> set[str]:
         return earlier if len(earlier) > self.most else earlier | later
+
+
+@dataclass(frozen=True)
+class Unpredictable(Reduction[int]):
+    """How many gaps of `response` are in rows that lack one of the `predictors`."""
+
+    response: str
+    predictors: tuple[str, ...]
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.response, *self.predictors)
+
+    def reduce(self, chunk: Chunk) -> int:
+        schema = chunk.frame.schema
+        lacking = (
+            ~col(name).is_finite().fill_null(False)
+            if schema[name].is_float()
+            else col(name).is_null()
+            for name in self.predictors
+        )
+        gaps = chunk.frame.lazy().filter(is_missing(self.response, schema[self.response]))
+        count = gaps.select(pl.any_horizontal(False, *lacking).sum())
+        return int(count.collect(engine="in-memory").item())
+
+    def merge(self, earlier: int, later: int) -> int:
+        return earlier + later
 
 
 def too_many_labels(name: str) -> DataError:

@@ -1,26 +1,37 @@
 """Gaps filled by regression."""
 
 from collections.abc import Collection
-from typing import Self
+from typing import Any, Self
 
 import polars as pl
 
 from fastclean.columns.axis import Axis
 from fastclean.columns.names import Columns
 from fastclean.engine.passes import Context
-from fastclean.engine.questions import Fit, ask
+from fastclean.engine.questions import Fit, Question, ask, gather
 from fastclean.errors import ColumnError
 from fastclean.rules.base import Rule
 from fastclean.rules.fill import filled_dtype
 from fastclean.rules.linear import Level, Linear, Slope
 from fastclean.stats.least_squares import Factor, Factorise
-from fastclean.stats.terms import Term, contrasts, dropped_note, is_predictor, term_name, terms_of
+from fastclean.stats.terms import (
+    Term,
+    Unpredictable,
+    contrasts,
+    dropped_note,
+    is_predictor,
+    term_name,
+    terms_of,
+)
 from fastclean.steps.base import Footprint, names, require
 from fastclean.steps.impute import Filling
 
 
 class ImputeLinear(Filling):
     """Fill a column's gaps by least squares on other columns, learned from the complete rows.
+
+    Predictors may be numbers, dates, Booleans or labels. Redundant ones are dropped with a note.
+    A row that lacks a predictor, or has an unseen label, stays missing and counts as `flagged`.
 
     >>> frame = pl.DataFrame({"x": [1, 2, 3], "y": [10.0, None, 30.0]})
     >>> fc.Recipe(fc.ImputeLinear("y", predictors="x")).fit_transform(frame)["y"].to_list()
@@ -56,17 +67,29 @@ class ImputeLinear(Filling):
 
     def fit(self, context: Context) -> Fit[Rule]:
         [name] = names(self.column)
-        *terms, response = yield from terms_of([*names(self.predictors), name], context)
+        predictors, options = names(self.predictors), (self.keep_dtype, self.indicator_suffix)
+        *terms, response = yield from terms_of([*predictors, name], context)
         assert isinstance(response, Axis)
-        factor = yield from ask(Factorise((*terms, response)))
+        questions: list[Question[Any]] = [
+            Factorise((*terms, response)),
+            Unpredictable(name, predictors),
+        ]
+        factor, stuck = yield from gather(map(ask, questions))
         if not factor.count:
             context.notes.append(
                 f"no row has {name!r} and all its predictors, so it stays as it is."
             )
-            return Linear(response, None, (), {}, self.keep_dtype, self.indicator_suffix)
-        return Linear(
-            response, *_solve(factor, terms, context), self.keep_dtype, self.indicator_suffix
-        )
+            return Linear(response, None, (), {}, *options)
+        level, slopes, effects = _solve(factor, terms, context)
+        used = (*(slope.axis.column for slope in slopes), *effects)
+        if stuck and len(used) < len(predictors):  # a row may lack one that was dropped
+            stuck = yield from ask(Unpredictable(name, used))
+        if stuck:
+            context.notes.append(
+                f"{name!r} stays missing in {stuck:,} row{'s' * (stuck > 1)} for lack of a "
+                "predictor. Impute the predictors first, or use ImputeMice."
+            )
+        return Linear(response, level, slopes, effects, *options)
 
 
 def _solve(

@@ -9,11 +9,10 @@ import numpy as np
 import polars as pl
 
 from fastclean.columns.axis import Floats, Integers
-from fastclean.columns.missing import is_label
 from fastclean.columns.names import HIDDEN, ROW, col
-from fastclean.errors import ColumnError
 from fastclean.rules.base import Change, Edit, Let, Rule, Statistic
 from fastclean.rules.fill import fill, filled_dtype
+from fastclean.rules.linear import require_numbers
 from fastclean.rules.mice.samplers import Normal, Sampler, Saved
 from fastclean.rules.mice.variables import Layout, Rows, Variable
 
@@ -76,11 +75,8 @@ class Chains(Rule, frozen=True):
 
     def edits(self, schema: pl.Schema) -> list[Edit]:
         for variable in self.variables:
-            if is_label(schema[variable.name]) and not variable.coding.labels:
-                raise ColumnError(
-                    f"column {variable.name!r} is text, but was {variable.donors.dtype} when it "
-                    "was fitted. Convert it, or fit again."
-                )
+            if not variable.coding.labels:
+                require_numbers(variable.name, schema)
         edits: list[Edit] = []
         results: dict[int, tuple[pl.Expr, pl.DataType]] = {}
         for target in self.targets:

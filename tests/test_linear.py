@@ -1,0 +1,33 @@
+import json
+
+import polars as pl
+import pytest
+
+import fastclean as fc
+
+
+def test_rows_that_lack_a_predictor_are_noted_and_counted(tmp_path):
+    frame = pl.DataFrame({
+        "x": [1.0, 2.0, 3.0, None, float("inf"), 6.0],
+        "constant": [1, 1, 1, 1, 1, None],
+        "y": [2.0, 4.0, 6.0, None, None, None],
+    })  # fmt: skip
+    recipe = fc.Recipe(fc.ImputeLinear("y", ["x", "constant"]))
+    with pytest.warns(fc.FastcleanWarning, match="'y' stays missing in 2 rows"):
+        result = fc.clean(frame, tmp_path / "out.parquet", recipe, chunk_rows=2)
+    assert result.summary().select("changed", "flagged").row(0) == (1, 2)
+    filled = pl.read_parquet(tmp_path / "out.parquet")["y"].to_list()
+    assert filled[3:] == [None, None, pytest.approx(12)]
+    with pytest.raises(fc.FastcleanError, match="'x' is text"):
+        result.fitted.transform(frame.with_columns(x=pl.lit("one")))
+
+
+def test_sales_agree_with_r(reference_data):
+    r = json.loads((reference_data / "r_results.json").read_text())["sales_impute"]
+    model, path = r["lm_on_days_since_1970"], reference_data / "sales_impute.csv"
+    cleaned = fc.Recipe(fc.ImputeLinear("sales", "date")).fit_transform(path).collect()
+    filled = cleaned.filter(pl.col("row").is_in(r["missing_rows"]))["sales"]
+    assert filled.to_list() == pytest.approx(model["imputed"], rel=1e-9)
+    table = fc.regress(path, "sales", "date")
+    assert table["estimate"].to_list() == pytest.approx(model["coef"], rel=1e-9)
+    assert table["std_error"].to_list() == pytest.approx(model["std_error"], rel=1e-9)
