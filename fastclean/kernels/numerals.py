@@ -16,14 +16,15 @@ _ZERO = ord("0")
 @kernel
 def split_numerals(
     text: Bytes, lengths: NDArray[np.uint32], point: int, comma: int
-) -> tuple[Floats, NDArray[np.int32], Integers]:
-    """Each cell's unsigned number and shape, and the first row of each shape.
+) -> tuple[Floats, NDArray[np.int32], Integers, Integers]:
+    """Each cell's unsigned number and shape, and each shape's first row and count of rows.
 
     Cells lie end to end in `text`. One that is neither empty nor has just one short, plainly
     grouped number gets the number 1 and the shape -1.
     """
     numbers, shape_of = np.ones(len(lengths)), np.full(len(lengths), -1, dtype=np.int32)
     shapes = np.empty((_MOST_SHAPES, 5), dtype=np.int64)  # a row; its head and tail, and sizes
+    counts = np.zeros(_MOST_SHAPES, dtype=np.int64)
     known = end = 0
     for row in range(len(lengths)):
         start, end = end, end + int(lengths[row])
@@ -49,7 +50,8 @@ def split_numerals(
             shapes[shape, 3], shapes[shape, 4] = stop, tail
             known += 1
         numbers[row], shape_of[row] = number, shape
-    return numbers, shape_of, shapes[:known, 0].copy()
+        counts[shape] += 1
+    return numbers, shape_of, shapes[:known, 0].copy(), counts[:known]
 
 
 @kernel

@@ -14,12 +14,9 @@ from fastclean.columns.axis import Axis, Floats, to_floats
 from fastclean.columns.missing import is_missing
 from fastclean.columns.names import col
 from fastclean.rules.base import Add, Edit, Rule, Statistic
-from fastclean.rules.blocks import map_blocks
+from fastclean.rules.blocks import KERNEL_ROWS, map_blocks
 
 Output = Literal["index", "label", "mean", "median"]
-
-KERNEL_ROWS = 2**16
-"""Fewer values are binned sooner than Numba loads."""
 
 
 class Cuts(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
-BLOCK_ROWS = 2**17
+BLOCK_ROWS = 2**18
+KERNEL_ROWS = 2**16
+"""Fewer rows are done without Numba sooner than it loads."""
 
 
 def map_blocks(
@@ -30,7 +32,7 @@ class _InBlocks:
 
     def __call__(self, columns: Sequence[pl.Series]) -> pl.Series:
         columns = [column.alias("") for column in columns]
-        if len(columns[0]) <= 4 * self.rows:  # a chunk, beside others that have their own threads
+        if len(columns[0]) <= 2 * self.rows:  # a chunk, beside others that have their own threads
             return self.function(*columns)
         starts = range(0, len(columns[0]), self.rows)
         blocks = ([column.slice(start, self.rows) for start in starts] for column in columns)

@@ -8,9 +8,7 @@ import polars as pl
 
 from fastclean.columns.axis import Axis, Floats, to_floats
 from fastclean.rules.base import Edit, Rule, Statistic, flag_or_drop
-from fastclean.rules.blocks import map_blocks
-
-_KERNEL_ROWS = 2**16  # fewer are measured sooner than Numba loads
+from fastclean.rules.blocks import KERNEL_ROWS, map_blocks
 
 
 @dataclass(frozen=True)
@@ -36,13 +34,14 @@ class Distance:
 
     def of(self, features: Sequence[Floats]) -> Floats:
         """Both ways do the same arithmetic, so chunk sizes do not show in the result."""
-        centre, scale = np.array(self.centre), np.array(self.scale)
-        if len(features[0]) >= _KERNEL_ROWS:
-            from fastclean.kernels.centres import distances
+        centre, factors = np.array(self.centre), 1 / np.array(self.scale)
+        if len(features[0]) >= KERNEL_ROWS:
+            from fastclean.kernels.distance import distances_from
+            from fastclean.kernels.jit import addresses
 
-            return distances(features, centre, scale, np.zeros((1, len(features))))
+            return distances_from(addresses(features), len(features[0]), centre, factors)
         with np.errstate(over="ignore", invalid="ignore"):
-            squares = (((x - at) * by) ** 2 for x, at, by in zip(features, centre, 1 / scale))
+            squares = (((x - at) * by) ** 2 for x, at, by in zip(features, centre, factors))
             found: Floats = np.sqrt(sum(squares))
         return found
 

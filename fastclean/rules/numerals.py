@@ -1,6 +1,7 @@
 """Reading numbers from text such as "$1,234.50", "(75)" and "12 oz"."""
 
 import functools
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,11 +9,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fastclean.columns.axis import to_floats
+from fastclean.columns.axis import Floats, Integers, to_floats
+from fastclean.rules.blocks import KERNEL_ROWS
 
 DecimalMark = Literal[".", ","]
-
-_KERNEL_ROWS = 20_000  # fewer are read sooner than Numba loads
 
 # Words may follow a number, but only money may lead it: "Room 12" and "A4" are no numbers.
 _CODES = "USD|EUR|GBP|JPY|CNY|RMB|INR|CAD|AUD|NZD|CHF|SEK|NOK|DKK|BRL|MXN"
@@ -20,12 +20,11 @@ _CURRENCY = rf"[A-Z]{{0,3}}\p{{Sc}}|{_CODES}|(?:Rs|kr)\.?"
 _WORD = r"[\p{L}\p{Sc}%‰°℃℉/][\p{L}\p{Sc}°/²³]*"
 _UNIT = rf"(?:{_WORD}\.? ?)?(?:{_WORD}|[ck]?m[23]|ft[23])"
 _SIGN = "[-−–+]?"
+_NUMERAL = re.compile("[0-9](?:[0-9.,]*[0-9])?")
 
 
 @dataclass(frozen=True)
 class Reading:
-    numbers: pl.Series
-    """Float64. Null where a cell is missing, blank or no number."""
     forms: pl.DataFrame
     """Cells that are written alike share a row: an `example`, its `unit`, and if it is `bad`.
 
@@ -33,10 +32,21 @@ class Reading:
     is no number.
     """
     form_of: NDArray[np.integer]
+    _rows: Integers
+    _sizes: Floats
+    _factors: Floats
+    """A cell's number is its size times its form's factor."""
+
+    @property
+    def numbers(self) -> pl.Series:
+        """Float64. Null where a cell is missing, blank or no number."""
+        if (self._factors == 1).all():
+            return pl.Series(self._sizes)
+        return pl.Series(self._sizes * self._factors.take(self.form_of), nan_to_null=True)
 
     def counted(self) -> pl.DataFrame:
         """The forms, with how many `rows` have each."""
-        return self.forms.with_columns(rows=np.bincount(self.form_of, minlength=self.forms.height))
+        return self.forms.hstack([pl.Series("rows", self._rows)])
 
     def where(self, condition: pl.Expr) -> pl.Series:
         """For each cell, whether its form meets the condition."""
@@ -52,25 +62,37 @@ def read_numbers(cells: pl.Series, decimal: DecimalMark = ".") -> Reading:
     ([1234.5, -75.0, 12.0, None], ['$', '', 'oz', None])
     """
     cells = cells.alias("example").cast(pl.String)
-    if len(cells) < _KERNEL_ROWS:
-        forms = _parse(cells, decimal)
-        return Reading(forms["number"], forms.drop("number"), np.arange(len(cells)))
+    if len(cells) < KERNEL_ROWS:
+        sizes, form_of = np.ones(len(cells)), np.full(len(cells), -1, dtype=np.int32)
+        firsts = rows = np.arange(0)
+    else:
+        sizes, form_of, firsts, rows = _split(cells, decimal)
+    # The grammar needs to see just one cell of each shape, and the cells that have none.
+    examples = cells.gather(firsts)
+    shapes = tuple(example and _NUMERAL.sub("1", example) for example in examples)
+    forms = _parse_shapes(shapes, decimal).drop("example").insert_column(0, examples)
+    if rows.sum() < len(cells):
+        others = np.flatnonzero(form_of < 0)
+        form_of[others] = np.arange(len(firsts), len(firsts) + len(others))
+        forms = pl.concat([forms, _parse(cells.gather(others), decimal)])
+        rows = np.concatenate([rows, np.ones_like(others)])
+    return Reading(forms.drop("number"), form_of, rows, sizes, to_floats(forms["number"]))
+
+
+def _split(
+    cells: pl.Series, decimal: DecimalMark
+) -> tuple[Floats, NDArray[np.int32], Integers, Integers]:
     from fastclean.kernels.numerals import split_numerals
 
-    # The kernel reads the digits, and the grammar needs to see just one cell of each shape.
     text = np.frombuffer(cells.str.join("").cast(pl.Binary)[0], dtype=np.uint8)
     lengths = cells.str.len_bytes().fill_null(0).to_numpy()
     lengths.flags.writeable = False
-    marks = ord(decimal), ord(_thousands_mark(decimal))
-    numbers, form_of, firsts = split_numerals(text, lengths, *marks)
-    others = np.flatnonzero(form_of < 0)
-    form_of[others] = np.arange(len(firsts), len(firsts) + len(others))
-    forms = _parse(cells.gather(np.concatenate([firsts, others])), decimal)
-    factors = to_floats(forms["number"]).copy()
-    signs = factors[: len(firsts)]
-    np.copysign(1.0, signs, out=signs, where=~np.isnan(signs))
-    numbers *= factors.take(form_of)
-    return Reading(pl.Series(numbers, nan_to_null=True), forms.drop("number"), form_of)
+    return split_numerals(text, lengths, ord(decimal), ord(_thousands_mark(decimal)))
+
+
+@functools.lru_cache(maxsize=256)
+def _parse_shapes(shapes: tuple[str | None, ...], decimal: DecimalMark) -> pl.DataFrame:
+    return _parse(pl.Series("example", shapes, pl.String), decimal)
 
 
 def unit_key(unit: pl.Expr) -> pl.Expr:

@@ -11,6 +11,7 @@ import polars as pl
 from fastclean.columns.names import HIDDEN, col
 from fastclean.rules.base import Change, Edit, Let, Rule, Statistic
 from fastclean.rules.blocks import BLOCK_ROWS, map_blocks
+from fastclean.rules.labels.codes import encoded
 from fastclean.rules.labels.matching import Matcher, Options
 
 _REMEMBERED = 2**14  # spellings that were not fitted on
@@ -91,28 +92,16 @@ class _Lookup:
     dtype: pl.DataType
 
     def __call__(self, cells: pl.Series) -> pl.Series:
-        if cells.dtype != pl.String:
-            return self._by_code(cells)
-        return self._of_text(cells)
+        distinct, codes = encoded(cells)
+        spellings, labels = self._table
+        found = labels.gather(distinct.cast(spellings, strict=False).to_physical())
+        new = (found.is_null() & distinct.is_not_null()).arg_true()
+        if len(new):
+            found.scatter(new, [self._label(value) or value for value in distinct.gather(new)])
+        return found.cast(self.dtype).gather(codes)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Lookup, (self.options, self.known, self.dtype)
-
-    def _by_code(self, cells: pl.Series) -> pl.Series:
-        distinct = cells.unique().drop_nulls()
-        labels = self._of_text(distinct.cast(pl.String)).cast(self.dtype)
-        codes = distinct.to_physical()
-        table = labels.clear(int(codes.to_numpy().max(initial=0)) + 1).scatter(codes, labels)
-        return table.gather(cells.to_physical())
-
-    def _of_text(self, cells: pl.Series) -> pl.Series:
-        spellings, labels = self._table
-        found = labels.gather(cells.cast(spellings, strict=False).to_physical())
-        if found.null_count() == cells.null_count():
-            return found
-        new = cells.filter(found.is_null()).drop_nulls().unique()
-        answers = pl.Series([self._label(value) or value for value in new], dtype=pl.String)
-        return found.zip_with(found.is_not_null(), cells.replace(new, answers))
 
     @functools.cached_property
     def _table(self) -> tuple[pl.Enum, pl.Series]:

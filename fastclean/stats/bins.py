@@ -8,7 +8,8 @@ from fastclean.columns.axis import Axis, Floats, Integers
 from fastclean.engine.passes import Context
 from fastclean.engine.questions import Fit, Reduction, ask
 from fastclean.engine.table import Chunk
-from fastclean.rules.bins import KERNEL_ROWS, bin_of
+from fastclean.rules.bins import bin_of
+from fastclean.rules.blocks import KERNEL_ROWS
 from fastclean.stats.moments import finite
 from fastclean.stats.population import population_of
 from fastclean.stats.ranks import Hinge, Quantile

@@ -1,5 +1,6 @@
 """Which combinations of columns are missing together, and in how many rows."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -7,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from fastclean.columns.axis import to_floats
 from fastclean.engine.passes import Context
 from fastclean.engine.questions import Fit, Reduction, ask
 from fastclean.engine.table import Chunk
@@ -96,9 +98,8 @@ class _Patterns(Reduction[Tally]):
 
 
 def _gaps(cells: pl.Series) -> NDArray[np.bool_] | None:
-    """Where the cells are missing, if they are anywhere."""
+    """Where the cells are missing, unless it is plain that none is."""
     cells = cells.alias("")
-    if not (cells.has_nulls() or cells.dtype.is_float()):
-        return None
-    gaps = cells.is_nan().fill_null(True) if cells.dtype.is_float() else cells.is_null()
-    return gaps.to_numpy() if gaps.any() else None
+    if cells.dtype.is_float() and math.isnan(cells.sum()):  # far quicker than looking for a NaN
+        return np.isnan(to_floats(cells))
+    return cells.is_null().to_numpy() if cells.has_nulls() else None

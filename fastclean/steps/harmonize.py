@@ -8,10 +8,10 @@ import polars as pl
 from msgspec import Meta
 
 from fastclean.columns.missing import is_label
-from fastclean.columns.names import Columns, col
+from fastclean.columns.names import Columns
 from fastclean.engine.budget import MB
 from fastclean.engine.passes import Context
-from fastclean.engine.questions import Fit, gather
+from fastclean.engine.questions import Fit, ask, gather
 from fastclean.errors import MemoryLimitError
 from fastclean.rules.base import Rule
 from fastclean.rules.labels.folding import Key
@@ -19,7 +19,8 @@ from fastclean.rules.labels.matching import Matcher, Options
 from fastclean.rules.labels.places import is_vocabulary, places
 from fastclean.rules.labels.vocabulary import To, vocabulary_of
 from fastclean.rules.relabel import Relabel, Spellings, relabelled_dtype
-from fastclean.stats.counts import COUNT, count_values
+from fastclean.stats.counts import COUNT
+from fastclean.stats.spellings import CountSpellings
 from fastclean.steps.base import Footprint, Name, Step, names, nothing_to_learn, require
 
 _BYTES_PER_SPELLING = 400  # as Python objects, besides the text
@@ -94,8 +95,8 @@ class Harmonize(Step):
         value, room = pl.col("value"), max(context.allowance, MB)
         size = _BYTES_PER_SPELLING + _COPIES * value.str.len_bytes().cast(pl.Int64)
         kept, distinct = pl.DataFrame(schema={"value": pl.String, "rows": pl.Int64}), 0
-        for counts in (yield from count_values((name,), context)).partitions():
-            found = counts.select(value=col(name).cast(pl.String), rows=COUNT).drop_nulls()
+        for counts in (yield from ask(CountSpellings((name,), context.allowance))).partitions():
+            found = counts.select(value, rows=COUNT).drop_nulls()
             ranked = pl.concat([kept, found]).sort("rows", "value", descending=[True, False])
             kept, distinct = ranked.filter(size.cum_sum() <= room), distinct + found.height
             if kept.height < distinct and not self.vocabulary:
