@@ -95,7 +95,7 @@ def _has_digit(text: Bytes, start: int, end: int) -> bool:
 
 @kernel
 def _same(text: Bytes, one: int, other: int, size: int) -> bool:
-    same = True
-    for at in range(size):
-        same &= _byte(text, one + at) == _byte(text, other + at)
-    return same
+    at = 0
+    while at < size and _byte(text, one + at) == _byte(text, other + at):
+        at += 1
+    return at >= size

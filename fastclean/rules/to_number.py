@@ -55,7 +55,9 @@ class Numerals(Rule, frozen=True):
             known = " or ".join(repr(unit) if unit else "bare numbers" for unit in units)
             message = f"column {name!r} has units other than {known}. Convert them, or fit again."
             yield Refuse(name, field("foreign"), message)
-        yield Change(name, col(name).is_not_null(), number)
+        # Polars would prune the refusals if the result did not read the column that they pass on.
+        present = col(name).is_not_null()
+        yield Change(name, present, pl.when(present).then(number))
 
 
 def no_number(name: str) -> str:

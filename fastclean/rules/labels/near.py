@@ -40,6 +40,8 @@ class Near:
     def correct(self, value: str) -> str | None:
         """The label that the value is a slip for, if no other label or place is as near."""
         key = place_key(value)
+        if len(key) < _SHORTEST_WORD:
+            return None
         found = process.extract(key, self._keys, scorer=OSA.distance, score_cutoff=2, limit=None)
         nearest = [other for other, distance, _ in found if distance == found[0][1]]
         if len({self._labels[other] for other in nearest}) != 1 or not self._is_slip(

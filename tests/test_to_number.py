@@ -1,0 +1,126 @@
+import math
+from unittest import mock
+
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import fastclean as fc
+from fastclean.rules import numerals
+from tests.routes import by_every_route, cleaned
+from tests.strategies import squeezes
+
+NUMBERS = {
+    "$1,234.50": 1234.5, "12 oz": 12, "5 fl. oz.": 5, "45%": 45, "3 m2": 3, "20°C": 20, " 7 ": 7,
+    "-$5": -5, "$-5": -5, "−5": -5, "($75)": -75, "$(75)": -75, "$.50": 0.5, "Rs.40": 40,
+    "USD 9": 9, "9 €": 9, "1 234": 1234, "1\u00a0234": 1234, "1'234": 1234, "1,23,456": 123456,
+    "1.5e3 kg": 1500, "007": 7, "inf": math.inf, "": None, "  ": None, "NaN": None,
+    "$0.12345678901234567": 0.12345678901234567,
+}  # fmt: skip
+NO_NUMBERS = [
+    "1,5", "0,123", "1,2345", "1.234,5", "1.2.3", "1-2", "<5", "10+", "2020-01-01", "12:30", "1/2",
+    "Room 12", "A4", "n/a", "$", "--5", "(5", "(-5)", "5 ft 3 in", "0x1F", "1_000",
+]  # fmt: skip
+
+
+def kernel_from(rows):
+    return mock.patch.object(numerals, "KERNEL_ROWS", rows)
+
+
+def to_number(cells, **options):
+    return cleaned({"x": cells}, fc.ToNumber("x", **options))["x"].to_list()
+
+
+@pytest.mark.parametrize("rows", [1, 1000])
+def test_the_ways_to_write_a_number(rows):
+    with kernel_from(rows):
+        reading = numerals.read_numbers(pl.Series([*NUMBERS, *NO_NUMBERS]))
+    assert reading.numbers.to_list() == [*NUMBERS.values()] + [None] * len(NO_NUMBERS)
+    assert reading.where(pl.col("bad")).to_list() == [False] * len(NUMBERS) + [True] * len(
+        NO_NUMBERS
+    )
+
+
+@given(
+    values=st.lists(st.floats(-1e16, 1e16), max_size=30),
+    places=st.integers(0, 6),
+    form=st.sampled_from(["{}", "${}", "{} oz."]),
+    decimal=st.sampled_from(".,"),
+    rows=st.sampled_from([1, 1000]),
+    squeeze=squeezes,
+)
+def test_written_numbers_come_back_exactly(values, places, form, decimal, rows, squeeze):
+    marks = str.maketrans(".,", ",." if decimal == "," else ".,")
+    cells = [form.format(f"{value:,.{places}f}".translate(marks)) for value in values]
+    with squeeze(), kernel_from(rows):
+        found = to_number([*cells, None], decimal=decimal)
+    assert found == [*(float(f"{value:.{places}f}") for value in values), None]
+
+
+@given(
+    cells=st.lists(
+        st.none()
+        | st.lists(st.sampled_from([*"015.,-$e m2()€", "123", ",000"]), max_size=7).map("".join),
+        max_size=80,
+    ),
+    decimal=st.sampled_from(".,"),
+)
+def test_the_kernel_agrees_with_the_grammar(cells, decimal):
+    def read(rows):
+        with kernel_from(rows):
+            reading = numerals.read_numbers(pl.Series(cells, dtype=pl.String), decimal)
+        return reading.numbers.to_list(), reading.forms["unit", "bad"][reading.form_of].rows()
+
+    assert read(1) == read(1000)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [["12 oz", "1 lb"], ["$1", "€1"], ["5k", "300"], ["50%", "0.5"], ["150"] * 20 + ["70 kg"]],
+)
+@pytest.mark.parametrize("on_error", ["raise", "null"])
+def test_mixed_units_raise_with_examples(cells, on_error):
+    with pytest.raises(fc.FastcleanError, match="mixed units") as error:
+        fc.Recipe(fc.ToNumber("x", on_error=on_error)).fit(pl.DataFrame({"x": cells}), chunk_rows=1)
+    assert repr(cells[0]) in str(error.value) and repr(cells[-1]) in str(error.value)
+
+
+def test_spellings_of_one_unit():
+    assert to_number(["12 oz", "16 OZ.", "8Oz", "4"]) == [12, 16, 8, 4]
+    cells = ["12 oz", "8 Ounce", "1 lb"]
+    assert to_number(cells, units=["oz.", "ounce"], on_error="null") == [12, 8, None]
+
+
+def test_cells_that_are_no_number_raise_or_become_null():
+    with pytest.raises(fc.FastcleanError, match="'x'.*on_error='null'.*'ask'"):
+        to_number(["1", "ask"])
+    assert to_number(["1", "ask"], on_error="null") == [1, None]
+
+
+@pytest.mark.parametrize("cell", ["1 lb", "ask"])
+def test_a_later_file_is_checked_too(cell):
+    fitted = fc.Recipe(fc.ToNumber("x")).fit(pl.DataFrame({"x": ["12 oz"]}))
+    with pytest.raises(fc.FastcleanError, match=cell):
+        fitted.transform(pl.DataFrame({"x": ["8 oz", cell]}))
+
+
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical, pl.Enum(["$1", "total", "$3,000"])])
+def test_dropped_rows_do_not_raise(dtype, tmp_path):
+    frame = pl.DataFrame({
+        "x": pl.Series(["$1", "total", None, "$3,000"], dtype=dtype),
+        "id": [1, None, 3, 4],
+    })  # fmt: skip
+    steps = fc.DropMissing("id"), fc.ToNumber(["x", "id"]), fc.Impute("x")
+    result = by_every_route(frame, tmp_path, *steps)
+    assert result.rows() == [(1, 1), (1500.5, 3), (3000, 4)]
+    assert result.dtypes == [pl.Float64] * 2
+
+
+def test_changes_are_logged_and_written_to_csv(tmp_path):
+    (tmp_path / "in.csv").write_text('x,y\n"$1,200",1\nask,2\n')
+    recipe = fc.Recipe(fc.ToNumber(["x", "y"], on_error="null"))
+    fc.clean(tmp_path / "in.csv", tmp_path / "out.csv", recipe, changes=tmp_path / "log.parquet")
+    assert pl.read_csv(tmp_path / "out.csv").rows() == [(1200, 1), (None, 2)]
+    log = pl.read_parquet(tmp_path / "log.parquet")
+    assert log.select("old", "new").rows() == [("$1,200", "1200.0"), ("ask", None)]
