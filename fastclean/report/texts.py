@@ -10,7 +10,7 @@ import polars as pl
 from fastclean.rules.labels.folding import simple_key
 from fastclean.rules.labels.vocabulary import vocabulary_of
 from fastclean.rules.numerals import DecimalMark, read_numbers
-from fastclean.steps.to_number import _usual_units
+from fastclean.steps.to_number import usual_units
 
 LABEL, ROWS = "label", "rows"
 Counted = tuple[str, int]
@@ -108,7 +108,7 @@ def _read(labels: pl.DataFrame, decimal: DecimalMark) -> Numerals:
     read = labels.with_columns(unit=reading.forms["unit"].gather(reading.form_of))
     totals = read.drop_nulls("unit").group_by("unit").agg(pl.col(ROWS).sum())
     ranked = dict(totals.sort(ROWS, "unit", descending=[True, False]).rows())
-    units = [*_usual_units(ranked)]
+    units = [*usual_units(ranked)]
     fits = pl.col("unit").is_in(units).fill_null(False)
     numbers, strays = read.filter(fits), read.filter(~fits).drop("unit")
     return Numerals(

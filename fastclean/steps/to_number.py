@@ -67,7 +67,7 @@ class ToNumber(Step):
                 "They become null."
             )
         found = found.drop_nulls("unit").sort("rows", descending=True, maintain_order=True)
-        units = self._given_units() or _usual_units(dict(found.select("unit", "rows").rows()))
+        units = self._given_units() or usual_units(dict(found.select("unit", "rows").rows()))
         if not set(found["unit"]) <= set(units) and not (self.units and self.on_error == "null"):
             shown = ", ".join(f"{ex[0]!r} ({rows:,} rows)" for _, rows, ex in found.head(6).rows())
             raise DataError(
@@ -83,7 +83,7 @@ class ToNumber(Step):
         return tuple(dict.fromkeys([*pl.select(unit_key(pl.lit(spellings))).to_series(), ""]))
 
 
-def _usual_units(rows: dict[str, int]) -> tuple[str, ...]:
+def usual_units(rows: dict[str, int]) -> tuple[str, ...]:
     """The commonest unit, with "" if bare numbers can be taken to be in it."""
     unit = next(filter(None, rows), "")
     if not unit:
