@@ -2,6 +2,7 @@
 
 import concurrent.futures as futures
 import itertools
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self, TypedDict, TypeVar
@@ -16,6 +17,7 @@ from fastclean.files.atomic import PathLike
 from fastclean.files.source import Source
 
 T = TypeVar("T")
+_POOL = "fastclean-worker"
 
 
 class RunOptions(TypedDict, total=False):
@@ -52,6 +54,10 @@ class Runtime:
         return self
 
     def __exit__(self, *_: object) -> None:
+        if threading.current_thread().name.startswith(_POOL):
+            # An abandoned plan's generator ends on any thread, and a task cannot wait for itself.
+            threading.Thread(target=self.__exit__).start()
+            return
         try:
             # No task may still be writing when its folder is removed.
             futures.wait([task for task in self._running if not task.cancel()])
@@ -83,7 +89,7 @@ class Runtime:
             yield from (task() for task in first)
             return
         if workers is None:
-            self._pool = self._pool or futures.ThreadPoolExecutor(self.threads)
+            self._pool = self._pool or futures.ThreadPoolExecutor(self.threads, _POOL)
             workers = Workers(self._pool, self.threads)
         executor, slots = workers.executor, workers.slots or self.threads
         # A remote task's chunk takes no memory here, and a longer queue hides the latency.

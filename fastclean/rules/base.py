@@ -68,7 +68,10 @@ class Drop:
 
 @dataclass(frozen=True, eq=False)
 class Refuse:
-    """Raise a `DataError` of `message` and example cells, if `where` holds in a row still kept."""
+    """Raise a `DataError` of `message` and example cells, if `where` holds in a row still kept.
+
+    A later edit must read `column`, or Polars will leave the check out.
+    """
 
     column: str
     where: pl.Expr
