@@ -165,6 +165,17 @@ def test_the_suggested_recipe_flags_and_its_comments_clean(tmp_path):
     assert set(cleaned["state"]) == {"Ohio", "Texas"} and cleaned["colour"].n_unique() == 2
 
 
+@pytest.mark.parametrize(
+    ("dtype", "code"),
+    [(pl.Float32, 999.9), (pl.Int64, 2**63 - 1), (pl.UInt8, 99), (pl.Decimal(9, 2), -200)],
+)
+def test_the_suggested_step_blanks_the_code_in_any_dtype(tmp_path, dtype, code):
+    frame = pl.DataFrame({"x": pl.Series([*range(20, 45), *[code] * 5], strict=False).cast(dtype)})
+    text = switched_on(fc.profile(frame).suggest_toml())
+    (tmp_path / "all.toml").write_text(text, encoding="utf-8")
+    assert fc.Recipe.load(tmp_path / "all.toml").fit_transform(frame)["x"].max() == 44
+
+
 @given(frames(max_rows=80))
 def test_any_suggested_recipe_runs_and_changes_nothing(tmp_path_factory, frame):
     found, path = fc.profile(frame), tmp_path_factory.mktemp("recipe") / "recipe.toml"

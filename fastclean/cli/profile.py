@@ -81,7 +81,7 @@ def _show(console: Console, found: Profile) -> None:
         facts.append(words.count(found.duplicate_rows, "duplicate"))
     console.print(Text.assemble((terminal.printable(found.title), "bold"), ": ", ", ".join(facts)))
     if found.read_as:
-        console.print(Text(f"Read with {found.read_as}.", "dim"))
+        console.print(Text(f"Read with {found.read_as}", "dim"))
     console.print(Padding(_columns(found.described), (1, 0), expand=False))
     for kind, findings in by_kind(found.found).items():
         _show_findings(console, kind, findings)

@@ -21,6 +21,7 @@ from fastclean.stats.shapes import DRAWABLE, Histogram, Strip
 
 BLUE, ORANGE, PALE, GREY, INK = "#0072b2", "#d55e00", "#cfe3f0", "#c3cad2", "#3d4752"
 _SMALL = 8.5
+_LETTERS = 48  # of that size, across a plot
 _MOST_PATTERNS, _MOST_PATTERN_COLUMNS = 10, 16
 
 
@@ -37,6 +38,9 @@ def histograms(scale: Scale, series: Mapping[str, Histogram], *, shares: bool = 
             axes.stairs(heights, each.edges, label=label, color=BLUE, linewidth=1.5)
         else:
             axes.stairs(heights, each.edges, label=label, color=colour, fill=True)
+    if len(used := np.flatnonzero(sum(each.counts for each in series.values()))):
+        left, right = each.edges[[used[0], used[-1] + 1]].tolist()
+        axes.set_xlim(left - (right - left) / 25, right + (right - left) / 25)
     _measure(axes.xaxis, scale)
     axes.yaxis.set_major_locator(MaxNLocator(4, integer=not shares))
     axes.yaxis.set_major_formatter(PercentFormatter(1, 0) if shares else EngFormatter(sep=""))
@@ -134,7 +138,7 @@ def missing_grid(patterns: pl.DataFrame) -> Figure:
     if len(counts) < patterns.height:
         title += f": the {len(counts)} commonest"
     if len(names) < len(gappy):
-        title += f", in {len(names)} of {len(gappy):,} columns with gaps"
+        title += f" ({len(names)} of {len(gappy):,} columns)"
     height = 1.3 + 0.22 * max(len(names), 1)
     figure, axes = _blank(title if names else "No values are missing", 6.4, height, 0.27)
     for line, name in enumerate(names):
@@ -225,10 +229,11 @@ def _label_extremes(axes: Axes, scale: Scale, values: Sequence[float]) -> None:
     placed: list[tuple[float, int]] = []
     for value in values:
         text = scale.text(value, 4)
-        letters = 52 * (value - left) / (right - left)  # its place, in widths of a letter
-        if all(abs(letters - at) > (len(text) + size) / 2 + 1 for at, size in placed):
-            placed.append((letters, len(text)))
-            axes.text(value, 0.42, text, ha="center", size=_SMALL, color=INK)
+        place = min(_LETTERS * (value - left) / (right - left), _LETTERS - len(text) / 2)
+        if all(abs(place - at) > (len(text) + size) / 2 + 1 for at, size in placed):
+            placed.append((place, len(text)))
+            at = left + (right - left) * (place / _LETTERS)
+            axes.text(at, 0.42, text, ha="center", size=_SMALL, color=INK)
 
 
 def _drawable(values: Floats | Sequence[float]) -> Floats:

@@ -91,7 +91,7 @@ def find(columns: Sequence[Column], rows: int, duplicates: int | None) -> list[F
     """The most serious first, and within a kind, those that concern most rows."""
     findings = [Finding(c.name, *found) for c in columns if rows for found in _of_column(c)]
     if duplicates:
-        message = f"{_of_all(duplicates, 'row', rows)}, each the same as an earlier row."
+        message = f"An earlier row comes again in {_of_all(duplicates, 'row', rows)}."
         findings.append(Finding(None, Kind.DUPLICATES, duplicates, message))
     rank = {kind: index for index, kind in enumerate(Kind)}
     return sorted(findings, key=lambda finding: (rank[finding.kind], -finding.rows))

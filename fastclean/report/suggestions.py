@@ -5,7 +5,9 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from fastclean.columns.text import printable
+import numpy as np
+
+from fastclean.columns.text import as_text, printable
 from fastclean.recipe.formats import recipe_text
 from fastclean.report import words
 from fastclean.report.columns import Column
@@ -67,9 +69,10 @@ class Adviser:
 
     def _duplicates(self) -> Iterator[Suggestion]:
         for finding in self._findings.get(Kind.DUPLICATES, []):
+            reason = "Drops repeats. Check first that they are not separate events that look alike."
+            yield Suggestion(Dedupe(), reason)
             step = Dedupe(action="flag", name=self._unused([""], "duplicate"))
-            reason = f"Flags duplicates: {finding.message} To drop them, leave only the kind."
-            yield Suggestion(step, reason, active=True)
+            yield Suggestion(step, f"Flags repeats. {finding.message}", active=True)
 
     def _codes(self) -> Iterator[Suggestion]:
         for values, group in self._grouped(Kind.MISSING_CODE, _codes_of).items():
@@ -167,8 +170,9 @@ def _codes_of(column: Column) -> tuple[str | float, ...]:
     if column.traits:
         return tuple(sorted(label for label, _ in column.traits.codes))
     assert column.quantity
-    values = (code.value for code in column.quantity.codes)
-    return tuple(int(v) if v.is_integer() and abs(v) < 2**53 else v for v in values)
+    # By way of the column's own text, which has no stray digits for a Float32.
+    cells = column.quantity.scale.cells(np.array([code.value for code in column.quantity.codes]))
+    return tuple(map(int if cells.dtype.is_integer() else float, as_text(cells)))
 
 
 def _notation_of(column: Column) -> tuple[DecimalMark, tuple[str, ...] | None]:
