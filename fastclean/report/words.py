@@ -18,7 +18,9 @@ def number(value: float, digits: int = 4) -> str:
 
 def exact(value: float) -> str:
     """A value to search the data for, so without separators."""
-    return f"{value:.0f}" if value.is_integer() and abs(value) < 1e20 else f"{value:.7g}"
+    if value.is_integer() and abs(value) < 1e20:
+        return f"{value:.0f}"
+    return f"{value:.2f}" if 1e5 <= abs(value) < 1e20 else f"{value:.7g}"
 
 
 def brief(value: float) -> str:
