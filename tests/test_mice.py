@@ -195,6 +195,11 @@ def test_redundant_predictors_are_dropped(method):
     assert filled == pytest.approx(13) if method == "norm" else filled in frame["y"].drop_nulls()
 
 
+def test_more_columns_than_rows_give_tame_draws():
+    frame = blanked(pl.DataFrame(np.random.default_rng(0).normal(size=(20, 40))), 0.1)
+    assert np.abs(fit(frame, m=1, method="norm").transform(frame).to_numpy()).max() < 20
+
+
 def test_predictors_can_be_chosen(tmp_path):
     x = np.random.default_rng(0).normal(size=(2, 1000))
     frame = blanked(pl.DataFrame({"x": x[0], "y": x[0] + x[1] / 9, "z": x[0]}))

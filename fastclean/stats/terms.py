@@ -18,6 +18,7 @@ from fastclean.stats.columns import axis_of
 Term = Axis | Level
 
 MAX_LABELS = 500
+_LISTED = 20
 
 
 def terms_of(predictors: Sequence[str], context: Context) -> Fit[list[Term]]:
@@ -111,7 +112,9 @@ def contrasts(terms: Sequence[Term], means: Floats) -> tuple[list[int], dict[str
 
 
 def dropped_note(predictors: Iterable[str]) -> str:
-    return f"dropped as constant or redundant predictors: {', '.join(map(repr, predictors))}."
+    listed = [*map(repr, predictors)]
+    more = f" and {len(listed) - _LISTED} more" if len(listed) > _LISTED else ""
+    return f"dropped as constant or redundant predictors: {', '.join(listed[:_LISTED])}{more}."
 
 
 def is_predictor(dtype: pl.DataType) -> bool:

@@ -96,6 +96,17 @@ class Layout:
     def terms(self, column: int) -> slice:
         return slice(self.firsts[column], self.firsts[column + 1])
 
+    def predicting(self, columns: Sequence[str]) -> list[int]:
+        """The terms of those that are variables. The intercept stands for each first label."""
+        return [term for name in columns for term in self._contrasts.get(name, ())]
+
+    @cached_property
+    def _contrasts(self) -> dict[str, range]:
+        return {
+            each.name: range(first + bool(each.coding.labels), end)
+            for each, first, end in zip(self.variables, self.firsts, self.firsts[1:])
+        }
+
     def numbers(self, frame: pl.DataFrame) -> tuple[Floats, NDArray[Any]]:
         """One row for each variable, and how many of them each row of the frame lacks."""
         numbers = np.stack([each.coding.numbers(frame) for each in self.variables])

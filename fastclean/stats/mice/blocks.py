@@ -2,11 +2,12 @@
 
 import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastclean.columns.axis import Floats, Integers
 from fastclean.columns.names import ROW
@@ -15,6 +16,7 @@ from fastclean.engine.scratch import KeptArray, Scratch, SpilledArray
 from fastclean.engine.table import Chunk
 from fastclean.rules.mice.samplers import Sampler
 from fastclean.rules.mice.variables import Layout, Rows
+from fastclean.stats.least_squares import blocks_of
 
 _BLOCK_CELLS = 2**20
 
@@ -70,29 +72,34 @@ class Start(Reduction[Started]):
 
     def reduce(self, chunk: Chunk) -> Started:
         layout, square = self.layout, (self.layout.width, self.layout.width)
-        numbers, lacking = layout.numbers(chunk.frame)
-        sources = chunk.frame.get_column(ROW).to_numpy()
-        gaps = np.zeros(len(numbers), dtype=np.int64)
+        gaps = np.zeros(len(layout.variables), dtype=np.int64)
         state = Started([], np.zeros(square), np.zeros((self.chains, *square)), gaps)
-
-        def blocks(places: Integers, fills: int) -> Iterator[Rows]:
-            # Even one small chunk gives two threads a block each, unless it is tiny.
-            cells = len(places) * layout.width + fills
-            count = 2 * math.ceil(cells / _BLOCK_CELLS / 2) if cells > _BLOCK_CELLS // 8 else 1
-            for some in np.array_split(places, count) if len(places) else ():
+        for frame in blocks_of(chunk.frame, len(layout.variables)):
+            numbers, lacking = layout.numbers(frame)
+            sources = frame.get_column(ROW).to_numpy()
+            for places in self._split(lacking == 0, gaps=0):
+                rows = Rows.of(numbers.take(places, axis=1), sources[places], chains=1)
+                state.complete += products(rows.design(layout, 0))
+            for places in self._split(lacking > 0, gaps=int(lacking.sum())):
                 # With like rows together, a column's turn reads a few runs of memory.
-                some = some[np.lexsort(np.packbits(np.isfinite(numbers.take(some, 1)), axis=0))]
-                yield Rows.of(numbers.take(some, axis=1), sources[some], self.chains)
-
-        for rows in blocks(np.flatnonzero(lacking == 0), 0):
-            state.complete += products(rows.design(layout, 0))
-        for rows in blocks(np.flatnonzero(lacking), self.chains * int(lacking.sum())):
-            for chain in range(self.chains):
-                rows.start(layout, chain, (self.seed, chain))
-                state.incomplete[chain] += products(rows.design(layout, chain))
-            state.blocks.append(Block.of(rows, chunk.scratch))
-            state.gaps += np.diff(rows.bounds)
+                patterns = np.packbits(np.isfinite(numbers.take(places, axis=1)), axis=0)
+                places = places[np.lexsort(patterns)]
+                rows = Rows.of(numbers.take(places, axis=1), sources[places], self.chains)
+                state.incomplete += [self._start(rows, chain) for chain in range(self.chains)]
+                state.blocks.append(Block.of(rows, chunk.scratch))
+                state.gaps += np.diff(rows.bounds)
         return state
+
+    def _split(self, chosen: NDArray[np.bool_], gaps: int) -> list[Integers]:
+        """The chosen rows in blocks: an even number, for threads to share, unless they are few."""
+        places = np.flatnonzero(chosen)
+        size = (len(places) * self.layout.width + self.chains * gaps) / _BLOCK_CELLS
+        blocks = np.array_split(places, 2 * math.ceil(size / 2) if size > 1 / 8 else 1)
+        return [block for block in blocks if len(block)]
+
+    def _start(self, rows: Rows, chain: int) -> Floats:
+        rows.start(self.layout, chain, (self.seed, chain))
+        return products(rows.design(self.layout, chain))
 
     def merge(self, earlier: Started, later: Started) -> Started:
         earlier.blocks += later.blocks

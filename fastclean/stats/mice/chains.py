@@ -44,23 +44,19 @@ def run_chains(
     models: Sequence[Model], m: int, iterations: int, seed: int, context: Context
 ) -> Fit[tuple[tuple[Variable, ...], tuple[Chain, ...]]]:
     """The variables, which are the columns that have values, and `m` finished chains."""
-    usable, variables, places, sample = [], [], [], None
-    if models:
-        donors = yield from ask(ChooseDonors(tuple(model.coding for model in models), seed))
-        for index, model in enumerate(models):
-            if found := donors.variable(index, model.coding):
-                usable.append(model)
-                variables.append(found[0])
-                places.append(found[1])
-        sample = donors.frame
-    if sample is None or not variables:
-        return (), tuple(Chain(number, (), ()) for number in range(m))
-    layout = Layout(variables)
+    unused = (), tuple(Chain(number, (), ()) for number in range(m))
+    if not models:
+        return unused
+    donors = yield from ask(ChooseDonors(tuple(model.coding for model in models), seed))
+    found = [(model, donors.variable(i, model.coding)) for i, model in enumerate(models)]
+    if not (usable := [(model, *pair) for model, pair in found if pair]):
+        return unused
+    models, variables, places = zip(*usable)
+    layout, sample = Layout(variables), donors.frame
     _check_room(layout, sample.height, m, context)
     rows = Rows.of(layout.numbers(sample)[0], sample.get_column(ROW).to_numpy(), m)
     started = yield from ask(Start(layout, m, seed))
-    chains = _Chains(usable, layout, rows, places, started, seed, context).run(iterations)
-    return tuple(variables), chains
+    return variables, _Chains(models, layout, rows, places, started, seed, context).run(iterations)
 
 
 def _check_room(layout: Layout, donor_rows: int, m: int, context: Context) -> None:
@@ -91,7 +87,7 @@ class _Chains:
         self._blocks, self._gaps = started.blocks, started.gaps
         self._totals = started.incomplete + started.complete
         self._chains = range(len(self._totals))
-        self._predictors = [self._terms_of(model.predictors) for model in models]
+        self._predictors = [layout.predicting(model.predictors) for model in models]
         self._dropped: dict[int, set[int]] = {}
         for chain in self._chains:
             donors.start(layout, chain, (seed, chain))
@@ -125,15 +121,6 @@ class _Chains:
             )
             for chain in self._chains
         )
-
-    def _terms_of(self, names: Sequence[str]) -> list[int]:
-        """Without each column's first label, which the intercept stands for."""
-        indices = {variable.name: index for index, variable in enumerate(self._layout.variables)}
-        terms: list[int] = []
-        for index in (indices[name] for name in names if name in indices):
-            labelled = bool(self._layout.variables[index].coding.labels)
-            terms += range(self._layout.width)[self._layout.terms(index)][labelled:]
-        return terms
 
     def _draw_models(self, iteration: int, column: int, observed: Floats) -> Redraw:
         """Draw each chain's model from the products of the observed rows, and fill the donors."""

@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from scipy.linalg import lapack
 
 from fastclean.columns.axis import Floats
 from fastclean.errors import import_extra
@@ -25,9 +24,11 @@ from fastclean.rules.mice.samplers import (
     predict,
 )
 from fastclean.rules.mice.variables import Variable
+from fastclean.stats.mice.cholesky import Root
 
 _UNEXPLAINED = 1e-11  # a term with less of its sum of squares left than this is redundant
 _ROUNDING = 1e-14  # of the sums that the observed rows' products were subtracted from
+_SPARE_ROWS = 10
 _RIDGE = 1e-4  # keeps discriminants finite when predictors tell a label for certain
 _LEAST_GAIN = 1e-4  # of a tree's split, as a share of the impurity at its root
 
@@ -42,8 +43,8 @@ class Equation:
     response: slice
     kept: list[int]
     """The intercept first."""
-    root: Floats
-    """The upper Cholesky factor of the kept terms' products."""
+    root: Root
+    """Of the kept terms' products."""
 
     @classmethod
     def of(
@@ -58,31 +59,28 @@ class Equation:
         squares = products.diagonal()
         least = _UNEXPLAINED * squares + _ROUNDING * totals.diagonal()
         kept = [0, *(term for term in predictors if squares[term] > least[term])]
-        most = max(int(products[0, 0]) - 1, 1)  # leaves the residuals a degree of freedom
+        # With few degrees of freedom left to the residuals, the draws would be wild.
+        count = int(products[0, 0])
+        most = count - min(max((count - 1) // 2, 1), _SPARE_ROWS) or 1
         while True:
             tried = kept[:most]
-            root, failed = lapack.dpotrf(products.take(tried, 0).take(tried, 1))
-            sound = failed - 1 if failed else len(tried)
-            weak = np.flatnonzero(root.diagonal()[:sound] ** 2 <= least[tried[:sound]])
-            if not (failed or len(weak)):
+            root = Root.of(products.take(tried, 0).take(tried, 1))
+            if not len(weak := np.flatnonzero(root.pivots <= least[tried])):
                 return cls(variable, products, response, tried, root)
-            del kept[weak[0] if len(weak) else sound]
+            del kept[weak[0]]
 
     @property
     def count(self) -> float:
         return float(self.products[0, 0])
 
     def projections(self) -> Floats:
-        """Of the response's terms, on an orthonormal basis of the kept ones."""
-        found: Floats = lapack.dtrtrs(self.root, self.products[self.kept, self.response], trans=1)[
-            0
-        ]
-        return found
+        """Of each of the response's terms, on an orthonormal basis of the kept ones."""
+        return self.root.solve(self.products[self.response, self.kept], transposed=True)
 
     def coefficients(self, projections: Floats) -> Floats:
-        """For all terms: a row for each column of `projections`."""
-        coefficients = np.zeros((projections.shape[1], len(self.products)))
-        coefficients[:, self.kept] = lapack.dtrtrs(self.root, projections)[0].T
+        """For all terms: a row for each row of `projections`."""
+        coefficients = np.zeros((len(projections), len(self.products)))
+        coefficients[:, self.kept] = self.root.solve(projections)
         return coefficients
 
 
@@ -101,9 +99,13 @@ def draw_sampler(
     if method == "norm":
         return Normal(tuple(drawn.tolist()), sd)
     donors = _thinned(equation, random)
-    return Matching(
-        tuple(drawn.tolist()), Pool.of(predict(estimated, design_of(donors))[0], donors)
-    )
+    scores = _shortened(predict(estimated, design_of(donors))[0], equation.variable.scale)
+    return Matching(tuple(drawn.tolist()), Pool.of(scores, donors))
+
+
+def _shortened(scores: Floats, scale: float) -> Floats:
+    """To a millionth of their scale, since scores are most of a saved fit."""
+    return scores.round(min(6 - math.floor(math.log10(scale)), 300))
 
 
 def _linear(equation: Equation, random: np.random.Generator) -> tuple[Floats, Floats, float]:
@@ -111,9 +113,9 @@ def _linear(equation: Equation, random: np.random.Generator) -> tuple[Floats, Fl
     projections, variable = equation.projections(), equation.variable
     squares = equation.products[equation.response, equation.response].item()
     unexplained = max(squares - float(np.square(projections).sum()), 0.0)
-    sd = math.sqrt(unexplained / random.chisquare(max(equation.count - len(projections), 1)))
+    sd = math.sqrt(unexplained / random.chisquare(max(equation.count - len(equation.kept), 1)))
     drawn = projections + sd * random.standard_normal(projections.shape)
-    both = equation.coefficients(np.hstack([projections, drawn])) * variable.scale
+    both = equation.coefficients(np.vstack([projections, drawn])) * variable.scale
     both[:, 0] += variable.centre
     return both[0], both[1], sd * variable.scale
 
@@ -139,27 +141,27 @@ def _label_matching(
     pools = []
     for halving in halvings(0, len(scores)):
         inside = np.flatnonzero((halving.low <= codes) & (codes < halving.high))
-        pools.append(Pool.of(halving.log_odds(scores, inside), donors[inside]))
+        pools.append(Pool.of(_shortened(halving.log_odds(scores, inside), 1), donors[inside]))
     return LabelMatching(tuple(map(tuple, drawn.tolist())), tuple(pools))
 
 
 def _discriminants(equation: Equation, random: np.random.Generator) -> tuple[Floats, Floats]:
     """Each label's linear discriminant: as estimated, and with its mean and share drawn."""
-    counts, sums = equation.products[0, equation.response], equation.projections()[1:]
-    means = sums / counts
-    within = ((1 + _RIDGE) * np.eye(len(sums)) - means @ sums.T) / equation.count
-    variances, axes = np.linalg.eigh(within)
-    whitening = axes / np.sqrt(np.maximum(variances, _RIDGE / equation.count))
+    counts, sums = equation.products[0, equation.response], equation.projections()[:, 1:]
+    means = sums / counts[:, None]
+    between, ridge = np.einsum("ki,kj->ij", means, sums), _RIDGE
+    while not (within := Root.of((1 + ridge) * np.eye(len(between)) - between)).pivots.all():
+        ridge *= 10
+    unit = math.sqrt(equation.count)  # turns sums of squares within the labels into variances
 
     def discriminants(centres: Floats, shares: Floats) -> Floats:
-        coefficients = equation.coefficients(
-            np.vstack([np.zeros(len(counts)), whitening @ centres])
-        )
-        coefficients[:, 0] += np.log(shares) - np.square(centres).sum(axis=0) / 2
+        slopes = np.column_stack([np.zeros(len(counts)), unit * within.solve(centres)])
+        coefficients = equation.coefficients(slopes)
+        coefficients[:, 0] += np.log(shares) - np.square(centres).sum(axis=1) / 2
         return coefficients
 
-    centres = whitening.T @ means
-    moved = centres + random.standard_normal(centres.shape) / np.sqrt(counts)
+    centres = unit * within.solve(means, transposed=True)
+    moved = centres + random.standard_normal(centres.shape) / np.sqrt(counts)[:, None]
     return discriminants(centres, counts), discriminants(moved, random.gamma(counts))
 
 

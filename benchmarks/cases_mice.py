@@ -1,0 +1,51 @@
+"""Multiple imputation and regression. `benchmarks/coverage.py` checks the inference."""
+
+import numpy as np
+import polars as pl
+from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+from sklearn.impute import IterativeImputer
+
+import fastclean as fc
+from benchmarks.case import Case
+
+M = ITERATIONS = 5
+RECIPE = fc.Recipe(fc.ImputeMice(m=M, iterations=ITERATIONS))
+
+
+def gappy(rows, seed):
+    """Ten correlated columns, with 10% of each missing."""
+    random = np.random.default_rng(seed)
+    common = random.standard_normal(rows)
+
+    def column():
+        values = common + random.standard_normal(rows)
+        return np.where(random.random(rows) < 0.1, np.nan, values)
+
+    return pl.DataFrame({f"x{i}": column() for i in range(10)}, nan_to_null=True)
+
+
+def _iterative_imputer(matrix):
+    options = {"sample_posterior": True, "max_iter": ITERATIONS}
+    return [IterativeImputer(**options, random_state=i).fit_transform(matrix) for i in range(M)]
+
+
+def _same_covariances(ours, theirs):
+    """The draws differ, so compare what they should preserve."""
+    assert len(ours) == len(theirs)
+    covariances = ([np.cov(np.asarray(each).T) for each in tables] for tables in [ours, theirs])
+    np.testing.assert_allclose(*(np.mean(each, axis=0) for each in covariances), atol=0.1)
+
+
+CASES = [
+    Case(
+        "ImputeMice",
+        gappy,
+        {
+            "fastclean": lambda frame: RECIPE.fit(frame).imputations(frame),
+            "scikit-learn": _iterative_imputer,
+        },
+        target=10,
+        agree=_same_covariances,
+        scale=0.01,
+    )
+]
