@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING
 
 import lazy_loader
 
+from fastclean import expressions as expressions  # registers the `clean` namespace
+
 __version__ = "0.1.0"
 
 if not TYPE_CHECKING:

@@ -2,9 +2,11 @@ import datetime as dt
 import decimal
 import math
 import re
+from fractions import Fraction
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -175,3 +177,73 @@ def test_key_names_are_never_patterns(name, strategy, squeeze):
     with squeeze():
         filled = fc.Recipe(fc.Impute("^x$", strategy=strategy, by=name)).fit_transform(frame)
     assert filled.rows() == [(1, 0, 5), (1, 0, 5), (2, 0, 7), (2, 0, 7)] * 20
+
+
+def test_quantiles_by_group_come_in_the_order_asked():
+    keys = pl.Series(["b", None, "a", "b"], dtype=pl.Categorical)
+    frame = pl.DataFrame({"k": keys, "x": [1, 5, None, 3], "y": [0.0, 1, 2, 4]})
+    found = fc.quantiles(frame, ["y", "x"], [1, 0.5], by="k")
+    assert found.schema["k"] == pl.Categorical
+    assert found["k"].to_list() == [*"aaaabbbb", None, None, None, None]
+    assert found.select("column", "q").rows() == [("y", 1), ("y", 0.5), ("x", 1), ("x", 0.5)] * 3
+    assert found["value"].to_list() == [2, 2, None, None, 4, 2, 3, 2, 1, 1, 5, 5]
+
+
+HUGE = st.builds(int.__add__, st.sampled_from([-(2**62), 0, 2**53, 2**62]), st.integers(-9, 9))
+
+
+@settings(max_examples=40)
+@given(
+    rows=st.lists(st.tuples(st.integers(0, 2), HUGE), min_size=1, max_size=30),
+    dtype=st.sampled_from([pl.Int64, pl.Datetime("ns", "CET"), pl.Duration("ns")]),
+    by=st.sampled_from([None, "k"]),
+    squeeze=squeezes,
+)
+def test_huge_integers_and_times_are_exact(rows, dtype, by, squeeze):
+    frame = pl.DataFrame(rows, ["k", "x"], orient="row").cast({"x": dtype})
+    groups = [sorted(x for k, x in rows if k == key or not by) for key in sorted(dict(rows))]
+    medians = [Fraction(g[len(g) // 2] + g[(len(g) - 1) // 2], 2) for g in groups]
+    with squeeze():
+        found = fc.quantiles(frame, "x", [0, 0.5, 1], by)["value"]
+        fitted = fc.Recipe(fc.Impute("x", by=by), fc.Cap("x", quantiles=(0, 1), by=by)).fit(frame)
+    expected = [q for g, m in zip(groups, medians) for q in [g[0], m, g[-1]]][: None if by else 3]
+    if dtype != pl.Int64:
+        assert found.dtype == dtype
+        found, expected = found.cast(pl.Int64), [*map(round, expected)]
+    assert [*map(Fraction, found)] == expected
+    assert fitted.transform(frame).equals(frame)
+    gaps = frame.unique("k").sort("k").with_columns(x=pl.lit(None, dtype))
+    assert fitted.transform(gaps)["x"].cast(pl.Int64).to_list() == [*map(round, medians)]
+
+
+QUANTITIES = [
+    pl.Int8, pl.UInt64, pl.Int128, pl.Float32, pl.Decimal(9, 2),
+    pl.Date, pl.Datetime("ms", "CET"), pl.Duration("us"), pl.Time,
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("dtype", QUANTITIES)
+@pytest.mark.parametrize("by", [None, cs.string()])
+def test_every_quantity_works_in_every_step(dtype, by):
+    x = pl.Series("x", [*[1, 2, 3] * 7, 120, None]).cast(dtype)
+    frame, column = pl.DataFrame({"x": x, "k": "a"}), cs.exclude("k")
+    for step in [fc.MadOutliers, fc.IqrOutliers, fc.SigmaOutliers]:
+        cleaned = fc.Recipe(step(column, by=by, action="null", score=True)).fit_transform(frame)
+        assert cleaned["x"].is_null().arg_true().to_list() == [21, 22] and cleaned[21, -1] > 3
+    for strategy, fill in [("median", 1), ("mode", 2), ("mean", 1)]:
+        options = {"keep_dtype": True} if strategy == "mean" else {}
+        cap = fc.Cap(column, by=by, quantiles=(0, 0.9))
+        recipe = fc.Recipe(cap, fc.Impute(column, by=by, strategy=strategy, **options))
+        cleaned = recipe.fit_transform(frame)["x"]
+        assert cleaned.dtype == dtype and cleaned[21] == x[2]
+        inexact = strategy == "mean" and dtype in (pl.Float32, pl.Decimal)
+        assert cleaned[22] == x[fill] or (inexact and float(cleaned[22]) == pytest.approx(45 / 22, abs=0.005))
+    assert fc.quantiles(frame, column, 0.5, by)["value"].item() == x[1]
+
+
+def test_quantiles_refuses_what_one_column_cannot_hold():
+    frame = pl.DataFrame({"q": [1], "x": [1], "day": [dt.date(2024, 1, 1)]})
+    with pytest.raises(fc.FastcleanError, match="separately"):
+        fc.quantiles(frame, ["x", "day"], 0.5)
+    with pytest.raises(fc.FastcleanError, match="Rename"):
+        fc.quantiles(frame, "x", 0.5, by="q")

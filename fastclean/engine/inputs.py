@@ -1,6 +1,7 @@
 """From what users pass as `data` and options to a table."""
 
 import os
+import sys
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
@@ -36,6 +37,10 @@ def as_source(data: Data, hints: Mapping[str, Any] | None = None, /, **scan_opti
         return FrameSource(data)
     if isinstance(data, pl.LazyFrame):
         return PlanSource(data)
+    if is_pandas(data):
+        from fastclean.engine.pandas_frames import PandasSource
+
+        return PandasSource(data)
     raise OptionError(f"data must be a frame or a path, not {type(data).__name__}.")
 
 
@@ -58,3 +63,8 @@ def with_table(
 
 def is_in_memory(data: Data) -> bool:
     return not isinstance(data, str | os.PathLike | pl.LazyFrame)
+
+
+def is_pandas(data: object) -> bool:
+    """Without importing pandas, which may not be installed."""
+    return isinstance(data, getattr(sys.modules.get("pandas"), "DataFrame", ()))

@@ -1,5 +1,6 @@
 """Frames out of, and into, a running Polars query. The unstable calls are all here."""
 
+import math
 import queue
 import threading
 from collections.abc import Callable, Iterator
@@ -8,7 +9,9 @@ from contextlib import contextmanager, suppress
 import polars as pl
 from polars.io.plugins import register_io_source
 
-from fastclean.columns.names import pick
+from fastclean.columns.names import HIDDEN, pick
+
+_WEIGHED_ROWS = 2**12
 
 
 class _Channel:
@@ -58,8 +61,28 @@ class _Channel:
         self._thread.join()
 
 
-def batches(plan: pl.LazyFrame, rows: int) -> Iterator[pl.DataFrame]:
-    """The plan's result in order. Unlike `collect_batches`, it never ends early in silence."""
+def batches(plan: pl.LazyFrame, rows: int, most_bytes: float = math.inf) -> Iterator[pl.DataFrame]:
+    """The plan's result in order, in frames of at most `rows` rows and about `most_bytes`."""
+    fixed = all(t.is_numeric() or t.is_temporal() for t in plan.collect_schema().values())
+    if fixed or most_bytes == math.inf:
+        yield from _pieces(plan, rows)
+        return
+    # Text may be of any length, so it comes in small pieces that are weighed.
+    held: list[pl.DataFrame] = []
+    size, step = 0.0, min(rows, _WEIGHED_ROWS)
+    for piece in _pieces(plan, step):
+        held.append(piece)
+        size += piece.estimated_size()
+        if size >= most_bytes or (len(held) + 1) * step > rows:
+            frame, parts = pl.concat(held), max(int(size / most_bytes), 1)
+            held, size = [], 0.0
+            yield from frame.iter_slices(math.ceil(frame.height / parts))
+    if held:
+        yield pl.concat(held)
+
+
+def _pieces(plan: pl.LazyFrame, rows: int) -> Iterator[pl.DataFrame]:
+    """Unlike `collect_batches`, it never ends early in silence."""
 
     def query(channel: _Channel) -> None:
         plan.sink_batches(lambda frame: not channel.put(frame), chunk_size=rows)
@@ -75,21 +98,57 @@ def batches(plan: pl.LazyFrame, rows: int) -> Iterator[pl.DataFrame]:
 
 def plan_of(frames: Callable[[], Iterator[pl.DataFrame]], schema: pl.Schema) -> pl.LazyFrame:
     """A plan that calls `frames` each time that it runs."""
+    return projected_plan_of(lambda _: frames(), schema)
+
+
+def projected_plan_of(
+    frames: Callable[[list[str]], Iterator[pl.DataFrame]], schema: pl.Schema
+) -> pl.LazyFrame:
+    """As `plan_of`, where `frames` is told which columns the query needs."""
 
     def source(
         columns: list[str] | None, predicate: pl.Expr | None, rows: int | None, _: int | None
     ) -> Iterator[pl.DataFrame]:
-        for frame in frames():
-            if rows is not None:
-                frame = frame.head(rows)
-                rows -= frame.height
-            if predicate is not None:
-                frame = frame.filter(predicate)
-            yield frame if columns is None else pick(frame, columns)
-            if rows == 0:
-                return
+        names = schema.names() if columns is None else columns
+        with _reaping():
+            stream = frames(names)
+            while (frame := next(stream, None)) is not None:
+                if rows is not None:
+                    frame = frame.head(rows)
+                    if not (rows := rows - frame.height):
+                        stream = iter(())  # closed now, since Polars may not ask again
+                if predicate is not None:
+                    frame = frame.filter(predicate)
+                yield frame if frame.columns == names else pick(frame, names)
 
     return register_io_source(source, schema=schema)
+
+
+@contextmanager
+def _reaping() -> Iterator[None]:
+    """Have a generator closed, and its files removed, soon after a query abandons it.
+
+    Polars releases the objects that its threads drop only when it next computes something.
+    """
+    ended = threading.Event()
+
+    def prompt() -> None:
+        while not ended.wait(0.02):
+            pl.Series([0]).sum()
+
+    threading.Thread(target=prompt, daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()
+
+
+def unread(plan: pl.LazyFrame) -> pl.LazyFrame:
+    """No rows of a plan. Polars refuses to sink onto a file only if it can see a scan of it.
+
+    `head(0)` would remove the scan, and a filter that reached it would run it.
+    """
+    return plan.with_row_index(HIDDEN).filter(pl.lit(False)).drop(HIDDEN)
 
 
 @contextmanager

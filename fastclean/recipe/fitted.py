@@ -7,6 +7,7 @@ from typing import Any, Self, overload
 
 import polars as pl
 
+from fastclean.columns.text import printable
 from fastclean.engine.inputs import Data, as_source, is_in_memory, split_options, with_table
 from fastclean.engine.runtime import Runtime
 from fastclean.engine.table import Table
@@ -17,7 +18,7 @@ from fastclean.recipe.applying import to_frame, to_plan
 from fastclean.recipe.fitting import Prepared, prepare
 from fastclean.recipe.recipe import Recipe
 from fastclean.recipe.stages import Plan, plan
-from fastclean.recipe.summary import statistics_table
+from fastclean.recipe.summary import html_table, statistics_table, steps_table
 from fastclean.rules.base import Rule
 
 
@@ -75,7 +76,7 @@ class FittedRecipe:
         run, scan = split_options(options)
         with Runtime(**run):  # refuses bad options now, not when the plan runs
             source = as_source(data, self.detected, **scan)
-        return to_plan(*chosen.bound_to(source), source.lazy(), run)
+        return to_plan(*chosen.bound_to(source), source, run)
 
     @property
     def completions(self) -> int:
@@ -128,7 +129,20 @@ class FittedRecipe:
         return cls(Recipe(*steps), tuple(rules), notes, detected)
 
     def __repr__(self) -> str:
-        return f"Fitted{self.recipe!r}"
+        learned = statistics_table(self.recipe.steps, self.rules, groups=False)
+        lines = [f"Fitted{self.recipe!r}"]
+        for (step, column), rows in learned.group_by("step", "column", maintain_order=True):
+            values = (row.get("text") or f"{row['value'] or 0:.6g}" for row in rows.head(8).to_dicts())
+            shown = ", ".join(f"{name}={value}" for name, value in zip(rows["statistic"], values))
+            where = f"step {step}" if column is None else f"step {step}, {column!r}"
+            lines.append(printable(f"{where}: {shown}{', ...' * (rows.height > 8)}"))
+        return "\n".join(lines + [f"note: {printable(note)}" for note in self.notes])
+
+    def _repr_html_(self) -> str:
+        learned = statistics_table(self.recipe.steps, self.rules, groups=False)
+        tables = [(steps_table(self.recipe.steps), "FittedRecipe"), (learned, "Learned from all rows")]
+        tables.append((pl.DataFrame({"note": self.notes}), ""))
+        return "".join(html_table(table, caption) for table, caption in tables if table.height)
 
 
 def warn(notes: list[str]) -> None:

@@ -9,9 +9,10 @@ from fastclean.engine.inputs import Data, as_source, is_in_memory, split_options
 from fastclean.engine.table import Table
 from fastclean.errors import OptionError
 from fastclean.files.atomic import PathLike
-from fastclean.recipe.applying import to_frame
+from fastclean.recipe.applying import to_frame, to_plan
 from fastclean.recipe.fitting import prepare
-from fastclean.recipe.stages import plan
+from fastclean.recipe.stages import Plan, plan
+from fastclean.recipe.summary import html_table, steps_table
 from fastclean.steps.base import Step
 
 if TYPE_CHECKING:
@@ -38,14 +39,21 @@ class Recipe:
         object.__setattr__(self, "steps", steps)
 
     def fit(self, data: Data, **options: Any) -> "FittedRecipe":
-        """Learn each step's constants from `data`."""
+        """Learn each step's constants from `data`.
+
+        >>> fitted = fc.Recipe(fc.Impute("x")).fit(pl.DataFrame({"x": [1, 3]}))
+        >>> fitted.transform(pl.DataFrame({"x": [None, 7]}))["x"].to_list()
+        [2, 7]
+        """
+        return with_table(data, options, lambda table: self._fit(table)[1]).announced()
+
+    def _fit(self, table: Table, applying: bool = False) -> tuple[Plan, "FittedRecipe"]:
         from fastclean.recipe.fitted import FittedRecipe
 
-        def job(table: Table) -> FittedRecipe:
-            planned = plan(self.steps, table.source.schema, table.source)
-            return FittedRecipe.of(planned, prepare(planned, table), table.source)
-
-        return with_table(data, options, job).announced()
+        planned = plan(self.steps, table.source.schema, table.source)
+        fitted = FittedRecipe.of(planned, prepare(planned, table, applying=applying), table.source)
+        fitted.notes.extend(table.runtime.notes)
+        return planned, fitted
 
     @overload
     def fit_transform(self, data: pl.DataFrame, **options: Any) -> pl.DataFrame: ...
@@ -53,19 +61,16 @@ class Recipe:
     def fit_transform(self, data: pl.LazyFrame | PathLike, **options: Any) -> pl.LazyFrame: ...
     @overload
     def fit_transform(self, data: Any, **options: Any) -> Any: ...
-    def fit_transform(self, data: Data, **options: Any) -> Any:
+    def fit_transform(self, data: Data, *, imputation: int = 0, **options: Any) -> Any:
         """Fit, and give the cleaned data: of the kind given, or a LazyFrame for a path."""
-        from fastclean.recipe.fitted import FittedRecipe
 
-        if not is_in_memory(data):
-            return self.fit(data, **options).transform(data, **options)
-
-        def job(table: Table) -> tuple[FittedRecipe, pl.DataFrame]:
-            planned = plan(self.steps, table.source.schema)
-            prepared = prepare(planned, table, applying=True)
-            return FittedRecipe.of(planned, prepared, table.source), to_frame(
-                planned, prepared.rules, table
-            )
+        def job(table: Table) -> tuple["FittedRecipe", Any]:
+            planned, fitted = self._fit(table, applying=is_in_memory(data))
+            rules = fitted.completion(imputation).rules
+            if is_in_memory(data):
+                return fitted, to_frame(planned, rules, table)
+            # The source as the fit left it, with any dtypes that it had to widen.
+            return fitted, to_plan(planned, rules, table.source, split_options(options)[0])
 
         fitted, cleaned = with_table(data, options, job)
         fitted.announced()
@@ -90,3 +95,6 @@ class Recipe:
 
     def __repr__(self) -> str:
         return "Recipe(\n" + "".join(f"    {step!r},\n" for step in self.steps) + ")"
+
+    def _repr_html_(self) -> str:
+        return html_table(steps_table(self.steps), "Recipe")

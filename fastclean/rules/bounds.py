@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from fastclean.columns.axis import Axis, Floats
+from fastclean.columns.axis import EXACT_BELOW, Axis, Floats
 from fastclean.columns.names import col
 from fastclean.rules.base import Add, Change, Drop, Edit, Flag, Rule, Statistic
 from fastclean.rules.constants import Constants, Lookup
@@ -91,8 +91,18 @@ def _clip(axis: Axis, dtype: pl.DataType, lower: Floats, upper: Floats, lookup: 
     ordered = low <= high  # not so where no value of the dtype lies between the bounds
     floor, ceiling = lookup(low.zip_with(ordered, high)), lookup(high.zip_with(ordered, low))
     moved = (value < floor) | (value > ceiling)
+    if not dtype.is_float() and _is_far(np.concatenate([lower, upper])):
+        # So far out a bound is rounded, and a value that rounds to it must stay as it is.
+        offset = axis.expr(dtype)
+        least, most = (lookup(pl.Series(ends, nan_to_null=True)) for ends in [lower, upper])
+        moved &= (offset < least) | (offset > most)
+        return Change(axis.column, moved, pl.when(moved).then(value.clip(floor, ceiling)).otherwise(value))
     return Change(
         axis.column,
         moved & value.is_not_nan() if dtype.is_float() else moved,
         value.clip(floor, ceiling),
     )
+
+
+def _is_far(bounds: Floats) -> bool:
+    return bool((np.abs(bounds[np.isfinite(bounds)]) >= EXACT_BELOW).any())

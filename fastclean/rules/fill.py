@@ -8,8 +8,8 @@ import polars as pl
 from fastclean.columns.axis import EXACT_BELOW, Axis
 from fastclean.columns.missing import is_label, is_missing
 from fastclean.columns.names import col
-from fastclean.errors import ColumnError, DataError
-from fastclean.rules.base import Add, Change, Edit, Rule, Statistic
+from fastclean.errors import ColumnError
+from fastclean.rules.base import Add, Change, Edit, Refuse, Rule, Statistic
 from fastclean.rules.constants import Constants, Lookup
 
 
@@ -72,12 +72,12 @@ def fill(
 ) -> list[Edit]:
     """Put `value`, of dtype `result`, in the gaps, or only in those `where` that holds."""
     gaps = is_missing(name, dtype) if where is None else is_missing(name, dtype) & where
-    filled = col(name)
+    filled = col(name) if dtype == result else col(name).cast(result)
     if value is None:
-        gaps &= pl.lit(False)
+        gaps, filled, result = gaps & pl.lit(False), col(name), dtype
     else:
-        filled = pl.when(gaps).then(value).otherwise(_widened(name, dtype, result))
-    edits: list[Edit] = [Change(name, gaps, filled)]
+        filled = pl.when(gaps).then(value).otherwise(filled)
+    edits = [*_refuse_lossy(name, dtype, result), Change(name, gaps, filled)]
     return edits if indicator is None else [*edits, Add(name + indicator, gaps.fill_null(False))]
 
 
@@ -116,20 +116,12 @@ def as_cells(values: pl.Series, name: str, dtype: pl.DataType) -> pl.Series:
     return cast
 
 
-def _widened(name: str, dtype: pl.DataType, result: pl.DataType) -> pl.Expr:
-    if dtype == result:
-        return col(name)
-    if dtype not in (pl.Int64, pl.UInt64, pl.Int128, pl.UInt128):
-        return col(name).cast(result)
-
-    def exactly(values: pl.Series) -> pl.Series:
-        if not values.is_between(
-            -2 * EXACT_BELOW * dtype.is_signed_integer(), 2 * EXACT_BELOW
-        ).all():
-            raise DataError(
-                f"column {name!r} holds integers above 2^53, which would change as Float64. "
-                "Pass keep_dtype=True to round the fills instead."
-            )
-        return values.cast(result)
-
-    return col(name).map_batches(exactly, result, is_elementwise=True)
+def _refuse_lossy(name: str, dtype: pl.DataType, result: pl.DataType) -> list[Edit]:
+    if dtype == result or dtype not in (pl.Int64, pl.UInt64, pl.Int128, pl.UInt128):
+        return []
+    exact = col(name).is_between(-2 * EXACT_BELOW * dtype.is_signed_integer(), 2 * EXACT_BELOW)
+    message = (
+        f"column {name!r} holds integers above 2^53, which would change as Float64. "
+        "Pass keep_dtype=True to round the fills instead."
+    )
+    return [Refuse(name, ~exact, message)]

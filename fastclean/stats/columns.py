@@ -14,7 +14,7 @@ from fastclean.engine.questions import Fit, Sample, ask, gather
 from fastclean.rules.constants import Constants
 from fastclean.stats.groups import measure_groups
 from fastclean.stats.moments import finite
-from fastclean.stats.population import Measure, measure_whole
+from fastclean.stats.population import Measure
 from fastclean.stats.population import Measured as Measured
 
 
@@ -49,7 +49,7 @@ def axis_of(column: str, context: Context) -> Fit[Axis]:
 
 
 def is_wide(dtype: pl.DataType) -> bool:
-    return dtype in (pl.Int64, pl.UInt64, pl.Int128, pl.Datetime, pl.Duration)
+    return dtype in (pl.Int64, pl.UInt64, pl.Int128, pl.UInt128, pl.Datetime, pl.Duration)
 
 
 def moved(axis: Axis, offset: float) -> Axis:
@@ -72,13 +72,11 @@ def measure_columns(
 ) -> Fit[Constants]:
     """Constants under each column's name. Smaller groups are left to use the overall ones."""
     names = [values.columns[0] for values in columns]
-    fits: list[Fit[Any]] = [measure_whole(values, measure, context) for values in columns]
-    if by:
-        fits.append(measure_groups(columns, measure, context, tuple(by)))
-    results = yield from gather(fits)
+    groupings = [(), tuple(by)] if by else [()]
+    results = yield from gather(measure_groups(columns, measure, context, g) for g in groupings)
     overall = {
         name: {key: value.item() for key, value in found.items() if not math.isnan(value[0])}
-        for name, found in zip(names, results)
+        for name, found in zip(names, results[0][1])
     }
     if not by:
         return Constants(overall)

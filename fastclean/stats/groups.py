@@ -22,9 +22,14 @@ _LEAST_READ = 2**15  # values that a batch takes from each chunk, for the read t
 
 
 def measure_groups(
-    columns: Sequence[Numbers], measure: Measure, context: Context, by: tuple[str, ...]
-) -> Fit[tuple[pl.DataFrame, list[Measured]]]:
-    """The distinct keys in sorted order, and each column's statistics in that order."""
+    columns: Sequence[Numbers], measure: Measure, context: Context, by: tuple[str, ...] = ()
+) -> Fit[tuple[pl.DataFrame | None, list[Measured]]]:
+    """The distinct keys in sorted order, and each column's statistics in that order.
+
+    With no `by`, there are no keys and all the rows are one group.
+    """
+    if not by:
+        return None, (yield from gather(measure_whole(c, measure, context) for c in columns))
     sample = yield from ask(Sample((*by, *(name for c in columns for name in c.columns))))
     if sample.complete:
         keys, measured = _measure_frame(sample.frame, columns, measure, by)
@@ -90,9 +95,8 @@ def _measure_batch(batch: Batch, columns: int, measure: Measure) -> list[Measure
 def _measure_large(
     batch: Batch, columns: int, measure: Measure, runtime: Runtime
 ) -> list[Measured]:
-    names = [str(column) for column in range(columns)]
+    names = [*map(str, range(columns))]
     table = Table(batch.source(names), runtime)
     solver = Solver(table, names)
     table.store(())  # it is in scratch space already
-    context = solver.context(columns)
-    return solver.solve(gather(measure_whole(Axis(name), measure, context) for name in names))
+    return solver.solve(measure_groups([*map(Axis, names)], measure, solver.context(columns)))[1]

@@ -166,7 +166,8 @@ class _Shuffle(Reduction[Shuffled | None]):
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return (*self.by, *(name for values in self.values for name in values.columns))
+        names = (*self.by, *(name for values in self.values for name in values.columns))
+        return tuple(dict.fromkeys(names))
 
     def reduce(self, chunk: Chunk) -> Shuffled:
         from fastclean.kernels import groups as kernels

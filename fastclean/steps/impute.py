@@ -3,14 +3,17 @@
 from dataclasses import KW_ONLY
 from typing import Any, Literal
 
+import numpy as np
 import polars as pl
 
+from fastclean.columns.axis import EXACT_BELOW
+from fastclean.stats.exact import exact_quantiles, nearest_cells
 from fastclean.columns.names import Columns, pick
 from fastclean.engine.passes import Context
 from fastclean.engine.questions import Fit, gather
 from fastclean.rules.base import Rule
 from fastclean.rules.fill import FillNumber, FillValue, as_cells, filled_dtype
-from fastclean.stats.columns import Measured, axis_of, is_wide, measure_columns, moved
+from fastclean.stats.columns import Measured, axis_of, is_wide, measure_columns
 from fastclean.stats.counts import group_modes, mode
 from fastclean.stats.population import Population
 from fastclean.stats.ranks import MEDIAN
@@ -111,19 +114,10 @@ class Impute(Filling):
         if self.method == "mode":
             return (yield from self._fit_modes(context))
         axes = yield from gather(axis_of(name, context) for name in columns)
-        for _ in range(3):  # a median far from the origin is inexact, so measure again from there
-            constants = yield from measure_columns(axes, self.measure, context, names(self.by))
-            before, axes = axes, [
-                moved(axis, constants.overall[axis.column].get("median", 0))
-                if is_wide(context.schema[axis.column]) else axis
-                for axis in axes
-            ]  # fmt: skip
-            if axes == before:
-                break
+        constants = yield from measure_columns(axes, self.measure, context, names(self.by))
         context.notes += [nothing_to_learn(c) for c in columns if not constants.overall[c]["count"]]
-        return FillNumber(
-            tuple(before), constants, self.method, self._keeps_dtype, self.indicator_suffix
-        )
+        rule = FillNumber(tuple(axes), constants, self.method, self._keeps_dtype, self.indicator_suffix)
+        return (yield from _made_exact(rule, context)) if self.method == "median" else rule
 
     def _fit_modes(self, context: Context) -> Fit[Rule]:
         columns, by = names(self.columns), names(self.by)
@@ -137,3 +131,26 @@ class Impute(Filling):
             modes = {name: pl.concat([modes[name], found[-1][name].alias("")]) for name in columns}
         keys = pick(found[-1], by) if by else None
         return FillValue(modes, self.method, keys, self.indicator_suffix)
+
+
+def _made_exact(rule: FillNumber, context: Context) -> Fit[Rule]:
+    """Floats hold a median exactly only near its axis's origin. Otherwise, keep cells instead."""
+    keys = rule.constants.keys
+    medians = {axis.column: rule.constants.values(axis.column, "median") for axis in rule.axes}
+    far = [
+        name
+        for name, values in medians.items()
+        if is_wide(context.schema[name]) and (np.abs(values) >= EXACT_BELOW).any()
+    ]
+    if not far:
+        return rule
+    cells = {}
+    for axis in rule.axes:
+        name, dtype = axis.column, filled_dtype(context.schema[axis.column], keep_dtype=True)
+        if name in far:
+            groupings = [()] if keys is None else [(), tuple(keys.columns)]
+            found = yield from gather(exact_quantiles(name, [0.5], context, g) for g in groupings)
+            cells[name] = nearest_cells([m for _, [values] in found for m in values], dtype)
+        else:
+            cells[name] = axis.cells(medians[name], dtype, "nearest")
+    return FillValue(cells, rule.statistic, keys, rule.indicator)

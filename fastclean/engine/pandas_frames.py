@@ -1,0 +1,189 @@
+"""pandas frames as sources, and the way back. Only the columns that are read are converted."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+
+from fastclean.errors import ColumnError
+from fastclean.files.source import ChunkSize, Part, Source
+
+_PROBED_ROWS = 256
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """How a pandas column becomes a Polars one, which must be the same for each slice of it."""
+
+    dtype: pl.DataType
+    arrow_type: Any = None
+    as_text: bool = False
+    """For cells that Polars has no dtype for, such as a mix of numbers and words."""
+    categories: pl.Series | None = None
+
+    @classmethod
+    def of(cls, column: pd.Series) -> "_Reading":
+        if _is_plain(column.dtype):
+            return cls(pl.Series(np.empty(0, column.dtype)).dtype)
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            labels = pd.Series(column.dtype.categories)
+            reading = cls.of(labels)
+            if reading.dtype == pl.Object:
+                return reading
+            dtype = pl.Categorical() if reading.dtype == pl.String else reading.dtype
+            return cls(dtype, categories=reading.read(labels).cast(dtype))
+        if (arrow_type := _arrow_type(column)) is not None:
+            return cls(pl.Series(pa.array([], arrow_type)).dtype, arrow_type)
+        present = column.dropna().tolist()
+        words = {cell for cell in present if isinstance(cell, str)}
+        ambiguous = any(str(cell) in words for cell in present if not isinstance(cell, str))
+        return cls(pl.Object() if ambiguous else pl.String(), as_text=True)
+
+    def read(self, column: pd.Series) -> pl.Series:
+        if self.dtype == pl.Object:
+            raise ColumnError(
+                f"column {column.name!r} mixes text with other cells that read the same, as '1' "
+                "and 1 do. Give it one type, with astype."
+            )
+        if self.categories is not None:
+            codes = pl.Series(column.array.codes).cast(pl.Int64)
+            return self.categories.gather(codes.set(codes < 0, None))
+        if self.as_text:
+            cells = zip(column.tolist(), column.isna().tolist())
+            return pl.Series([None if gap else str(cell) for cell, gap in cells], dtype=pl.String)
+        if self.arrow_type is None:
+            return pl.Series(column.to_numpy(), nan_to_null=True)
+        return pl.Series(pa.array(column, self.arrow_type, from_pandas=True))
+
+
+@dataclass(eq=False)
+class _PandasPart(Part):
+    columns: dict[str, tuple[pd.Series, _Reading]]
+    rows: int
+    cheap = True
+
+    def load(self, columns: Sequence[str]) -> pl.DataFrame:
+        read = {name: self.columns[name][1].read(self.columns[name][0]) for name in columns}
+        return pl.DataFrame(read) if read else pl.DataFrame(height=self.rows)
+
+
+class PandasSource(Source):
+    """A column's name is its label as text. The index is no column."""
+
+    rows: int
+
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self.frame, self.rows = frame, len(frame)
+        self._columns: dict[str, tuple[pd.Series, _Reading]] = {}
+        for label, column in frame.items():
+            if str(label) in self._columns:
+                raise ColumnError(f"two columns are called {str(label)!r}. Rename one.")
+            self._columns[str(label)] = column, _Reading.of(column)
+        self.schema = pl.Schema({name: how.dtype for name, (_, how) in self._columns.items()})
+
+    def parts(self, size: ChunkSize, columns: Sequence[str]) -> Iterator[Part]:
+        step = size.rows_at(self._row_bytes())
+        for start in range(0, self.rows, step):
+            yield self._part(columns, slice(start, start + step))
+
+    def lazy(self) -> pl.LazyFrame:
+        return self.load(self.schema.names()).lazy()
+
+    def load(self, columns: Sequence[str]) -> pl.DataFrame:
+        return _PandasPart(self._columns, self.rows).load(columns)
+
+    def restored(self, edited: pl.DataFrame, rows: pl.Series | None) -> pd.DataFrame:
+        """These `rows` of the frame, or all, with the `edited` columns put in or added."""
+        if rows is None:  # before pandas 3, a shallow copy would pass writes on to the original
+            result = self.frame.copy(deep=int(pd.__version__.split(".")[0]) < 3)
+        else:
+            result = self.frame.take(rows.to_numpy())
+        places = {name: place for place, name in enumerate(self.schema)}
+        added = {}
+        for cells in edited:
+            if (name := cells.name) in places:
+                old, reading = self._columns[name]
+                old = old if rows is None else result.iloc[:, places[name]]
+                new = _like(old, reading, cells.alias(""))
+                result.isetitem(places[name], pd.Series(new, result.index, new.dtype, copy=False))
+            else:
+                added[name] = _array(cells.alias(""))
+        if not added:
+            return result
+        new_columns = pd.DataFrame(added, result.index, copy=False)
+        if (levels := result.columns.nlevels) > 1:
+            new_columns.columns = pd.MultiIndex.from_tuples((n, *[""] * (levels - 1)) for n in added)
+        new_columns.columns.names = result.columns.names
+        return pd.concat([result, new_columns], axis=1).__finalize__(result)
+
+    def _part(self, names: Sequence[str], rows: slice) -> _PandasPart:
+        if (height := len(range(self.rows)[rows])) == self.rows:
+            return _PandasPart({name: self._columns[name] for name in names}, height)
+        sliced = {n: (self._columns[n][0].iloc[rows], self._columns[n][1]) for n in names}
+        return _PandasPart(sliced, height)
+
+    def _row_bytes(self) -> float:
+        if self.rows <= _PROBED_ROWS or all(dtype.is_numeric() for dtype in self.schema.values()):
+            return 8 * len(self.schema)
+        spread = self.frame.take(np.linspace(0, self.rows - 1, _PROBED_ROWS, dtype=np.int64))
+        return float(spread.memory_usage(index=False, deep=True).sum()) / _PROBED_ROWS
+
+
+def _is_plain(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "biuf" and dtype.itemsize <= 8
+
+
+def _arrow_type(column: pd.Series) -> Any:
+    """None if there is none that holds every cell as it is."""
+    if column.dtype == object and pd.api.types.infer_dtype(column) == "string":
+        return pa.large_string()
+    try:
+        cells = column if column.dtype == object else column.iloc[:0]
+        arrow_type = pa.array(cells, from_pandas=True).type
+    except (pa.ArrowException, TypeError, OverflowError):
+        return None
+    return None if isinstance(arrow_type, pa.BaseExtensionType) else arrow_type
+
+
+def _array(cells: pl.Series, nullable: bool = False) -> Any:
+    """Integers and Booleans with gaps take a nullable dtype, since floats would change them."""
+    if not (cells.dtype.is_integer() or cells.dtype.is_float() or cells.dtype == pl.Boolean):
+        return cells.to_pandas().array.copy()
+    if not (nullable or (cells.has_nulls() and not cells.dtype.is_float())):
+        return cells.to_numpy(writable=True)
+    name = "boolean" if cells.dtype == pl.Boolean else str(cells.dtype)
+    return pd.api.types.pandas_dtype(name).__from_arrow__(cells.to_arrow())
+
+
+def _like(old: pd.Series, reading: _Reading, cells: pl.Series) -> Any:
+    """The cells in the dtype of the column that they replace, or else in one of its family."""
+    dtype, same = old.dtype, cells.dtype == reading.dtype
+    if isinstance(dtype, pd.ArrowDtype):
+        arrow = cells.to_arrow()
+        return pd.arrays.ArrowExtensionArray(arrow.cast(dtype.pyarrow_dtype, safe=False) if same else arrow)
+    if _is_plain(dtype) or not same:
+        return _array(cells, nullable=getattr(dtype, "na_value", None) is pd.NA)
+    if reading.categories is not None:
+        return _categorical(dtype, reading.categories, cells)
+    if dtype == object or reading.as_text:  # cells that did not change keep their own objects
+        changed = cells.ne_missing(reading.read(old))
+        objects = old.to_numpy(dtype=object, copy=True)
+        objects[changed.to_numpy()] = np.fromiter(cells.filter(changed).to_list(), dtype=object)
+        return objects if dtype == object else pd.array(objects, dtype)
+    if dtype.kind in "mM":
+        return _array(cells).astype(dtype)
+    return dtype.__from_arrow__(cells.to_arrow())
+
+
+def _categorical(dtype: pd.CategoricalDtype, known: pl.Series, cells: pl.Series) -> pd.Categorical:
+    """The categories keep their order, and new ones follow."""
+    distinct = cells.drop_nulls().unique(maintain_order=True)
+    new = distinct.filter(~distinct.is_in(known.implode()))
+    labels = pl.concat([known, new])
+    codes = cells.replace_strict(labels, pl.int_range(len(labels), eager=True), default=-1)
+    categories = dtype.categories.append(pd.Index(new.to_list())) if len(new) else dtype.categories
+    return pd.Categorical.from_codes(codes.to_numpy(writable=True), categories, dtype.ordered)
