@@ -83,7 +83,9 @@ class Cleaner(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             if reset or hasattr(self, "feature_names_in_"):
                 return X
             names = self._names_in  # fitted without names, so columns go by position
-            return X.set_axis(names, axis=1) if is_pandas(X) else X.rename(dict(zip(X.columns, names)))
+            return (
+                X.set_axis(names, axis=1) if is_pandas(X) else X.rename(dict(zip(X.columns, names)))
+            )
         names = [f"x{index}" for index in range(X.shape[1])] if reset else self._names_in
         return pl.DataFrame(dict(zip(names, map(_column, X.T))))
 

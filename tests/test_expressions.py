@@ -16,7 +16,10 @@ from tests.strategies import columns
 X = pl.col("x").clean
 PAIRS = [
     (X.is_mad_outlier(2, side="upper"), fc.MadOutliers("x", threshold=2, side="upper")),
-    (X.is_iqr_outlier(0.5, quartiles="hinges"), fc.IqrOutliers("x", factor=0.5, quartiles="hinges")),
+    (
+        X.is_iqr_outlier(0.5, quartiles="hinges"),
+        fc.IqrOutliers("x", factor=0.5, quartiles="hinges"),
+    ),
     (X.is_sigma_outlier(1.2345), fc.SigmaOutliers("x", threshold=1.2345)),
     (X.modified_z(), fc.MadOutliers("x", action="null", score=True)),
     (X.cap((0.1, 0.8)), fc.Cap("x", quantiles=(0.1, 0.8))),
@@ -35,7 +38,9 @@ def by_step(step, x):
 @pytest.mark.parametrize(("expr", "step"), PAIRS)
 @given(x=columns(), data=st.data(), engine=st.sampled_from(["streaming", "in-memory"]))
 def test_each_group_gets_what_the_step_would_give_it(expr, step, x, data, engine):
-    keys = data.draw(st.lists(st.sampled_from([0, 0, 0, 1, 1, 2, None]), min_size=len(x), max_size=len(x)))
+    keys = data.draw(
+        st.lists(st.sampled_from([0, 0, 0, 1, 1, 2, None]), min_size=len(x), max_size=len(x))
+    )
     frame = pl.DataFrame([x, pl.Series("k", keys, pl.Int8)])
     whole = frame.lazy().select(expr)
     assert whole.collect_schema() == whole.collect().schema
@@ -52,7 +57,9 @@ def test_each_group_gets_what_the_step_would_give_it(expr, step, x, data, engine
 @pytest.mark.parametrize("groups", [1, 2, 5000])
 def test_large_frames(groups):
     random = np.random.default_rng(0)
-    frame = pl.DataFrame({"k": random.integers(0, groups, 150_000), "x": random.normal(size=150_000)})
+    frame = pl.DataFrame(
+        {"k": random.integers(0, groups, 150_000), "x": random.normal(size=150_000)}
+    )
     x = pl.col("x") - pl.col("x").median()
     expected = frame.select(x=(0.6745 * x / x.abs().median()).over("k"))
     assert_frame_equal(frame.select(X.modified_z().over("k")), expected)

@@ -237,7 +237,9 @@ def test_every_quantity_works_in_every_step(dtype, by):
         cleaned = recipe.fit_transform(frame)["x"]
         assert cleaned.dtype == dtype and cleaned[21] == x[2]
         inexact = strategy == "mean" and dtype in (pl.Float32, pl.Decimal)
-        assert cleaned[22] == x[fill] or (inexact and float(cleaned[22]) == pytest.approx(45 / 22, abs=0.005))
+        assert cleaned[22] == x[fill] or (
+            inexact and float(cleaned[22]) == pytest.approx(45 / 22, abs=0.005)
+        )
     assert fc.quantiles(frame, column, 0.5, by)["value"].item() == x[1]
 
 

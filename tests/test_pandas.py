@@ -69,7 +69,8 @@ def test_the_answers_are_those_for_polars(frame, recipe, squeeze):
 def test_dtypes_change_only_where_they_must():
     big = 2**53 + 1
     frame = pd.DataFrame({
-        "a": [1, 2, 3, 900], "b": [big, big + 1, big + 2, 0], "c": pd.array([0, 0, 1, None], "Int8"),
+        "a": [1, 2, 3, 900], "b": [big, big + 1, big + 2, 0],
+        "c": pd.array([0, 0, 1, None], "Int8"),
         "d": pd.Categorical(["x", None, "x", "y"], ["y", "x"]), "e": ["$1", 2, None, "3"],
     })  # fmt: skip
     cleaned = fc.Recipe(
@@ -77,7 +78,14 @@ def test_dtypes_change_only_where_they_must():
         fc.Impute("c", strategy="mean", indicator=True), fc.Impute("d", value="new"),
         fc.ToNumber("e"),
     ).fit_transform(frame)  # fmt: skip
-    assert [*map(str, cleaned.dtypes)] == ["int64", "Int64", "Float64", "category", "float64", "bool"]
+    assert [*map(str, cleaned.dtypes)] == [
+        "int64",
+        "Int64",
+        "Float64",
+        "category",
+        "float64",
+        "bool",
+    ]
     assert cleaned["b"].tolist() == [big, big + 1, big + 2, pd.NA]
     assert cleaned["d"].cat.categories.tolist() == ["y", "x", "new"]
 

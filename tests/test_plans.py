@@ -121,7 +121,9 @@ for engine in ["streaming", "in-memory"]:
 
 def test_marks_never_meet_the_rows_of_another_run(tmp_path):
     seeds = itertools.count()
-    shuffled = counted([], lambda: FRAME.sample(300, shuffle=True, seed=next(seeds)).iter_slices(70))
+    shuffled = counted(
+        [], lambda: FRAME.sample(300, shuffle=True, seed=next(seeds)).iter_slices(70)
+    )
     recipe = fc.Recipe(fc.Dedupe("k"), fc.Impute("x", by="k"))
     fc.clean(shuffled, tmp_path / "out.parquet", recipe)
     for cleaned in [pl.scan_parquet(tmp_path / "out.parquet"), recipe.fit_transform(shuffled)]:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+from pandas.api.types import infer_dtype, is_object_dtype, pandas_dtype
 
 from fastclean.errors import ColumnError
 from fastclean.files.source import ChunkSize, Part, Source
@@ -116,7 +117,9 @@ class PandasSource(Source):
             return result
         new_columns = pd.DataFrame(added, result.index, copy=False)
         if (levels := result.columns.nlevels) > 1:
-            new_columns.columns = pd.MultiIndex.from_tuples((n, *[""] * (levels - 1)) for n in added)
+            new_columns.columns = pd.MultiIndex.from_tuples(
+                (n, *[""] * (levels - 1)) for n in added
+            )
         new_columns.columns.names = result.columns.names
         return pd.concat([result, new_columns], axis=1).__finalize__(result)
 
@@ -139,10 +142,10 @@ def _is_plain(dtype: Any) -> bool:
 
 def _arrow_type(column: pd.Series) -> Any:
     """None if there is none that holds every cell as it is."""
-    if column.dtype == object and pd.api.types.infer_dtype(column) == "string":
+    if is_object_dtype(column) and infer_dtype(column) == "string":
         return pa.large_string()
     try:
-        cells = column if column.dtype == object else column.iloc[:0]
+        cells = column if is_object_dtype(column) else column.iloc[:0]
         arrow_type = pa.array(cells, from_pandas=True).type
     except (pa.ArrowException, TypeError, OverflowError):
         return None
@@ -156,7 +159,7 @@ def _array(cells: pl.Series, nullable: bool = False) -> Any:
     if not (nullable or (cells.has_nulls() and not cells.dtype.is_float())):
         return cells.to_numpy(writable=True)
     name = "boolean" if cells.dtype == pl.Boolean else str(cells.dtype)
-    return pd.api.types.pandas_dtype(name).__from_arrow__(cells.to_arrow())
+    return pandas_dtype(name).__from_arrow__(cells.to_arrow())
 
 
 def _like(old: pd.Series, reading: _Reading, cells: pl.Series) -> Any:
@@ -164,16 +167,20 @@ def _like(old: pd.Series, reading: _Reading, cells: pl.Series) -> Any:
     dtype, same = old.dtype, cells.dtype == reading.dtype
     if isinstance(dtype, pd.ArrowDtype):
         arrow = cells.to_arrow()
-        return pd.arrays.ArrowExtensionArray(arrow.cast(dtype.pyarrow_dtype, safe=False) if same else arrow)
+        return pd.arrays.ArrowExtensionArray(
+            arrow.cast(dtype.pyarrow_dtype, safe=False) if same else arrow
+        )
     if _is_plain(dtype) or not same:
         return _array(cells, nullable=getattr(dtype, "na_value", None) is pd.NA)
     if reading.categories is not None:
         return _categorical(dtype, reading.categories, cells)
-    if dtype == object or reading.as_text:  # cells that did not change keep their own objects
+    if (
+        is_object_dtype(dtype) or reading.as_text
+    ):  # cells that did not change keep their own objects
         changed = cells.ne_missing(reading.read(old))
         objects = old.to_numpy(dtype=object, copy=True)
         objects[changed.to_numpy()] = np.fromiter(cells.filter(changed).to_list(), dtype=object)
-        return objects if dtype == object else pd.array(objects, dtype)
+        return objects if is_object_dtype(dtype) else pd.array(objects, dtype)
     if dtype.kind in "mM":
         return _array(cells).astype(dtype)
     return dtype.__from_arrow__(cells.to_arrow())

@@ -18,6 +18,8 @@ from fastclean.rules.program import Program, mark_name, visible
 if TYPE_CHECKING:
     from fastclean.engine.pandas_frames import PandasSource
 
+_STREAMED_FROM = 2**16
+
 
 def to_frame(plan: Plan, rules: Sequence[Rule], table: Table) -> Any:
     """The cleaned rows of a table in memory, which has its marks, as a frame of its own kind."""
@@ -26,7 +28,7 @@ def to_frame(plan: Plan, rules: Sequence[Rule], table: Table) -> Any:
     if not isinstance(table.source, FrameSource):
         return _to_pandas(plan, program, cast("PandasSource", table.source), marks)
     rows = table.source.frame.hstack(marks) if marks else table.source.frame
-    return visible(_applied(program, rows.lazy())).collect(engine="in-memory")
+    return _collected(visible(_applied(program, rows.lazy())), rows.height)
 
 
 def _to_pandas(plan: Plan, program: Program, source: "PandasSource", marks: list[pl.Series]) -> Any:
@@ -37,7 +39,7 @@ def _to_pandas(plan: Plan, program: Program, source: "PandasSource", marks: list
     rows = source.load([name for name in source.schema if name in program.reads | written])
     outputs = [col(name) for name in plan.schema if name in written] + [col(ROW)] * drops
     cleaned = _applied(program, (rows.hstack(marks) if marks else rows).lazy(), numbered=drops)
-    edited = cleaned.select(outputs).collect(engine="in-memory")
+    edited = _collected(cleaned.select(outputs), rows.height)
     kept = edited.drop_in_place(ROW) if drops else None
     return source.restored(edited, None if kept is None or len(kept) == source.rows else kept)
 
@@ -65,6 +67,11 @@ def _applied(program: Program, rows: pl.LazyFrame, numbered: bool = False) -> pl
     if numbered or ROW in program.reads:  # Polars moves no filter ahead of a row index
         rows = rows.with_row_index(ROW).with_columns(pl.col(ROW).cast(pl.Int64))
     return program.apply(rows)
+
+
+def _collected(plan: pl.LazyFrame, rows: int) -> pl.DataFrame:
+    """Streaming uses every core and keeps working columns in cache, but is slower to start."""
+    return plan.collect(engine="streaming" if rows >= _STREAMED_FROM else "in-memory")
 
 
 def _frame(chunk: Chunk) -> pl.DataFrame:

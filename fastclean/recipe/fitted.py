@@ -66,7 +66,7 @@ class FittedRecipe:
         """Cleaned data of the kind given. A LazyFrame or path gives a plan that read nothing."""
         chosen = self.completion(imputation)
 
-        def job(table: Table) -> pl.DataFrame:
+        def job(table: Table) -> Any:
             planned, rules = chosen.bound_to(table.source)
             prepare(planned, table, rules, applying=True)
             return to_frame(planned, rules, table)
@@ -132,7 +132,9 @@ class FittedRecipe:
         learned = statistics_table(self.recipe.steps, self.rules, groups=False)
         lines = [f"Fitted{self.recipe!r}"]
         for (step, column), rows in learned.group_by("step", "column", maintain_order=True):
-            values = (row.get("text") or f"{row['value'] or 0:.6g}" for row in rows.head(8).to_dicts())
+            values = (
+                row.get("text") or f"{row['value'] or 0:.6g}" for row in rows.head(8).to_dicts()
+            )
             shown = ", ".join(f"{name}={value}" for name, value in zip(rows["statistic"], values))
             where = f"step {step}" if column is None else f"step {step}, {column!r}"
             lines.append(printable(f"{where}: {shown}{', ...' * (rows.height > 8)}"))
@@ -140,7 +142,10 @@ class FittedRecipe:
 
     def _repr_html_(self) -> str:
         learned = statistics_table(self.recipe.steps, self.rules, groups=False)
-        tables = [(steps_table(self.recipe.steps), "FittedRecipe"), (learned, "Learned from all rows")]
+        tables = [
+            (steps_table(self.recipe.steps), "FittedRecipe"),
+            (learned, "Learned from all rows"),
+        ]
         tables.append((pl.DataFrame({"note": self.notes}), ""))
         return "".join(html_table(table, caption) for table, caption in tables if table.height)
 

@@ -58,7 +58,7 @@ def quantiles(
         column, share = np.divmod(each, len(shares))
         result = [] if groups is None else [key.cast(schema[key.name]) for key in groups[group]]
         outputs = [pl.Series(names)[column], pl.Series(np.array(shares)[share]), values]
-        return pl.DataFrame(result + [*map(pl.Series.alias, outputs, _OUTPUTS)])
+        return pl.DataFrame([*result, *map(pl.Series.alias, outputs, _OUTPUTS)])
 
     return with_table(data, options, job)
 

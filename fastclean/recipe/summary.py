@@ -17,7 +17,9 @@ _SHOWN_ROWS = 60
 _SHOWN_CHARACTERS = 300
 
 
-def statistics_table(steps: Sequence[Step], rules: Sequence[Rule], groups: bool = True) -> pl.DataFrame:
+def statistics_table(
+    steps: Sequence[Step], rules: Sequence[Rule], groups: bool = True
+) -> pl.DataFrame:
     rows = [
         (index, step.kind, statistic.column, statistic.name, *cells)
         for index, (step, rule) in enumerate(zip(steps, rules))
@@ -32,8 +34,12 @@ def statistics_table(steps: Sequence[Step], rules: Sequence[Rule], groups: bool 
 
 
 def steps_table(steps: Sequence[Step]) -> pl.DataFrame:
-    rows = [(index, step.kind, repr(step).partition("(")[2][:-1]) for index, step in enumerate(steps)]
-    return pl.DataFrame(rows, {"step": pl.Int64, "kind": pl.String, "options": pl.String}, orient="row")
+    rows = [
+        (index, step.kind, repr(step).partition("(")[2][:-1]) for index, step in enumerate(steps)
+    ]
+    return pl.DataFrame(
+        rows, {"step": pl.Int64, "kind": pl.String, "options": pl.String}, orient="row"
+    )
 
 
 def html_table(frame: pl.DataFrame, caption: str = "") -> str:
@@ -75,4 +81,6 @@ def _cells(statistic: Statistic) -> list[tuple[float | None, str | None, str | N
 
 
 def _group_labels(keys: pl.DataFrame) -> list[str]:
-    return [", ".join(row) for row in zip(*(as_text(key.alias("")).fill_null("null") for key in keys))]
+    return [
+        ", ".join(row) for row in zip(*(as_text(key.alias("")).fill_null("null") for key in keys))
+    ]

@@ -96,7 +96,9 @@ def _clip(axis: Axis, dtype: pl.DataType, lower: Floats, upper: Floats, lookup: 
         offset = axis.expr(dtype)
         least, most = (lookup(pl.Series(ends, nan_to_null=True)) for ends in [lower, upper])
         moved &= (offset < least) | (offset > most)
-        return Change(axis.column, moved, pl.when(moved).then(value.clip(floor, ceiling)).otherwise(value))
+        return Change(
+            axis.column, moved, pl.when(moved).then(value.clip(floor, ceiling)).otherwise(value)
+        )
     return Change(
         axis.column,
         moved & value.is_not_nan() if dtype.is_float() else moved,

@@ -51,8 +51,12 @@ class _Ticks:
         if self.keys is not None:
             on = [str(index) for index in range(self.keys.width)]
             table = pl.DataFrame(dict(zip(on, self.keys), origin=origins))
-            keys = frame.select(as_key(n, frame.schema[n]).alias(i) for n, i in zip(self.keys.columns, on))
-            origins = keys.join(table, on, "left", nulls_equal=True, maintain_order="left")["origin"]
+            keys = frame.select(
+                as_key(n, frame.schema[n]).alias(i) for n, i in zip(self.keys.columns, on)
+            )
+            origins = keys.join(table, on, "left", nulls_equal=True, maintain_order="left")[
+                "origin"
+            ]
         return to_floats(ticks.cast(pl.Int128) - origins)
 
 
@@ -87,7 +91,9 @@ def exact_quantiles(
     return keys, [
         [
             low + (high - low) * Fraction(position % 1) if count else None
-            for low, high, position, count in zip(*pair, Quantile(share).position(counts).tolist(), counts)
+            for low, high, position, count in zip(
+                *pair, Quantile(share).position(counts).tolist(), counts
+            )
         ]
         for share, pair in zip(shares, ends)
     ]

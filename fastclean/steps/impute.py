@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 from fastclean.columns.axis import EXACT_BELOW
-from fastclean.stats.exact import exact_quantiles, nearest_cells
 from fastclean.columns.names import Columns, pick
 from fastclean.engine.passes import Context
 from fastclean.engine.questions import Fit, gather
@@ -15,6 +14,7 @@ from fastclean.rules.base import Rule
 from fastclean.rules.fill import FillNumber, FillValue, as_cells, filled_dtype
 from fastclean.stats.columns import Measured, axis_of, is_wide, measure_columns
 from fastclean.stats.counts import group_modes, mode
+from fastclean.stats.exact import exact_quantiles, nearest_cells
 from fastclean.stats.population import Population
 from fastclean.stats.ranks import MEDIAN
 from fastclean.steps.base import (
@@ -116,7 +116,9 @@ class Impute(Filling):
         axes = yield from gather(axis_of(name, context) for name in columns)
         constants = yield from measure_columns(axes, self.measure, context, names(self.by))
         context.notes += [nothing_to_learn(c) for c in columns if not constants.overall[c]["count"]]
-        rule = FillNumber(tuple(axes), constants, self.method, self._keeps_dtype, self.indicator_suffix)
+        rule = FillNumber(
+            tuple(axes), constants, self.method, self._keeps_dtype, self.indicator_suffix
+        )
         return (yield from _made_exact(rule, context)) if self.method == "median" else rule
 
     def _fit_modes(self, context: Context) -> Fit[Rule]:
