@@ -26,7 +26,16 @@ class FileError(FastcleanError):
 
 
 class MemoryLimitError(FastcleanError):
-    """The work does not fit in `memory_limit`."""
+    """The work does not fit in `memory_limit`. Its `args` are the limit, the need and the work."""
+
+    def __str__(self) -> str:
+        if len(self.args) != 3:  # once it has been through Polars
+            return super().__str__()
+        limit, needed, purpose = self.args
+        return (
+            f"a memory limit of {limit / 10**6:g}MB is too small {purpose}. "
+            f"The smallest that would do is {-(-needed // 10**6)}MB."
+        )
 
 
 class ClusterError(FastcleanError):

@@ -6,9 +6,13 @@ from typing import Any
 
 import fastclean as fc
 from fastclean.cli import terminal
-from fastclean.engine.budget import process_limit
+from fastclean.engine.budget import MB, SMALLEST, to_bytes, too_small
 from fastclean.engine.cluster import connect
+from fastclean.errors import MemoryLimitError
 from fastclean.files.atomic import check_outputs
+
+_PROCESS = 60 * MB
+"""Python with Polars imported, which a limit on the whole process must cover too."""
 
 
 def clean(
@@ -64,8 +68,17 @@ def _running(quiet: bool, options: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """The options as the library takes them."""
     options = options | {"progress": not quiet}
     if "memory_limit" in options:
-        options["memory_limit"] = process_limit(options["memory_limit"])
+        options["memory_limit"] = to_bytes(options["memory_limit"])
+        if options["memory_limit"] < SMALLEST + _PROCESS:
+            raise too_small(options["memory_limit"], SMALLEST + _PROCESS)
+        options["memory_limit"] -= _PROCESS
     with ExitStack() as stack:
         if "scheduler" in options:
             options["executor"] = stack.enter_context(connect(options.pop("scheduler")))
-        yield options
+        try:
+            yield options
+        except MemoryLimitError as error:
+            if "memory_limit" not in options or len(error.args) != 3:
+                raise
+            limit, needed, purpose = error.args
+            raise too_small(limit + _PROCESS, needed + _PROCESS, purpose) from None

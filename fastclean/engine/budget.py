@@ -2,6 +2,7 @@
 
 import functools
 import re
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,12 +10,12 @@ from fastclean.errors import MemoryLimitError, OptionError
 from fastclean.files.source import MAX_CHUNK_ROWS, ChunkSize
 
 MB = 10**6
-LIBRARIES = 200 * MB
-"""What Numba, its compiled kernels and Polars' code add to a process."""
-SMALLEST = LIBRARIES + 50 * MB
+LIBRARIES = 260 * MB
+"""What Numba, NumPy, PyArrow and Polars' code add to a process as they load."""
+_NEW_CODE = 100 * MB  # what may be left of that once Numba is loaded
+_LEAST_USABLE = 80 * MB
+SMALLEST = LIBRARIES + _LEAST_USABLE
 
-PROCESS = 90 * MB
-"""Python with Polars and NumPy imported."""
 
 _CHUNK_ROWS = 2**18
 _CHUNK_BYTES = 32 * MB
@@ -39,13 +40,14 @@ class Budget:
     @classmethod
     def of(cls, memory_limit: int | str | None, chunk_rows: int | None = None) -> "Budget":
         limit = default_limit() if memory_limit is None else to_bytes(memory_limit)
-        if limit < SMALLEST:
-            raise too_small(limit, SMALLEST)
+        smallest = _LEAST_USABLE + _NEW_CODE if "numba" in sys.modules else SMALLEST
+        if limit < smallest:
+            raise too_small(limit, smallest)
         if chunk_rows is not None and not (
             isinstance(chunk_rows, int) and 1 <= chunk_rows <= MAX_CHUNK_ROWS
         ):
             raise OptionError(f"chunk_rows must be from 1 to {MAX_CHUNK_ROWS}, not {chunk_rows!r}.")
-        usable = limit - LIBRARIES
+        usable = max(limit - LIBRARIES, _LEAST_USABLE)
         flowing = min(usable // 2, max(usable // 4, 400 * MB))
         chunk_bytes = min(_CHUNK_BYTES, flowing // (4 * _COPIES))
         return cls(
@@ -53,23 +55,19 @@ class Budget:
             chunk=ChunkSize(chunk_rows or _CHUNK_ROWS, chunk_bytes),
             flowing=flowing,
             most_tasks=flowing // (_COPIES * chunk_bytes),
-            kept=usable - flowing - usable // 5,
+            kept=usable - flowing - usable // 5 - usable // 8,  # allocators hold on to the rest
             states=usable // 5,
         )
 
 
-def process_limit(size: int | str) -> int:
-    """The `memory_limit` that keeps a whole process, which does nothing else, within `size`."""
-    if (limit := to_bytes(size)) < SMALLEST + PROCESS:
-        raise too_small(limit, SMALLEST + PROCESS)
-    return limit - PROCESS
+def check_room(limit: int, least_memory: int) -> None:
+    """Refuse a limit that leaves too little for reading a source."""
+    if 2 * least_memory > max(limit - LIBRARIES, _LEAST_USABLE):
+        raise too_small(limit, LIBRARIES + 2 * least_memory, "to read this table")
 
 
 def too_small(limit: int, needed: int, purpose: str = "to work in") -> MemoryLimitError:
-    return MemoryLimitError(
-        f"a memory limit of {limit / MB:g}MB is too small {purpose}. "
-        f"The smallest that would do is {-(-needed // MB)}MB."
-    )
+    return MemoryLimitError(limit, needed, purpose)
 
 
 def to_bytes(size: int | str) -> int:

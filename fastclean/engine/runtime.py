@@ -5,11 +5,12 @@ import itertools
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import Any, Self, TypedDict, TypeVar
 
 import polars as pl
 
-from fastclean.engine.budget import SMALLEST, Budget, default_limit
+from fastclean.engine.budget import SMALLEST, Budget, check_room, default_limit
 from fastclean.engine.cluster import Workers
 from fastclean.engine.progress import Progress
 from fastclean.engine.scratch import Scratch
@@ -37,12 +38,14 @@ class Runtime:
         executor: Any = None,
         progress: bool = False,
     ) -> None:
+        self._limited = memory_limit is not None
         self._workers = None if executor is None else Workers.of(executor)
         self.remote = bool(self._workers and self._workers.remote)
         """Whether tasks run in other processes."""
         if memory_limit is None and self._workers and self._workers.memory_limit:
             memory_limit = max(min(self._workers.memory_limit, default_limit()), SMALLEST)
         self.budget = Budget.of(memory_limit, chunk_rows)
+        self.chunk = replace(self.budget.chunk, temp_dir=temp_dir)
         self.notes: list[str] = []
         self.scratch = Scratch(self.budget.kept, temp_dir)
         self.progress = Progress(progress)
@@ -68,7 +71,9 @@ class Runtime:
             self.progress.close()
 
     def admit(self, source: Source) -> None:
-        """Check, before any work starts, that the workers can read `source`."""
+        """Check, before any work starts, that `source` can be read: in the limit, by all workers."""
+        if self._limited:
+            check_room(self.budget.limit, source.least_memory())
         if self._workers and self.remote:
             self.notes += self._workers.check(source.paths, self.scratch.folder)
             if source.streamed or not source.paths:

@@ -89,7 +89,7 @@ class Table:
         parts: Iterator[Part | None]
         if first or with_parts or len(from_store) < len(names) or None in self._store:
             assert first or self.source.repeatable, "a later pass reads a column that is not stored"
-            parts = self.source.parts(self.runtime.budget.chunk, names)
+            parts = self.source.parts(self.runtime.chunk, names)
         else:
             parts = itertools.repeat(None, len(self._store))
         start = 0

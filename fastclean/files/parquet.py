@@ -1,16 +1,18 @@
 """Parquet files, cut along their row groups."""
 
 import functools
+import itertools
 import math
+import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from fastclean.columns.names import col, frame_of, pick
+from fastclean.columns.names import col, frame_of
 from fastclean.errors import FileError
 from fastclean.files.on_disk import FileSource
 from fastclean.files.source import ChunkSize, FramePart, Part
@@ -79,6 +81,10 @@ class ParquetSource(FileSource):
                 groups = [footer.row_group(index) for index in range(footer.num_row_groups)]
                 self._groups = [(group.num_rows, group.total_byte_size) for group in groups]
                 self.rows = footer.num_rows
+                self._largest_page = max(map(_dictionary_bytes, groups), default=0)
+
+    def least_memory(self) -> int:
+        return max(super().least_memory(), 4 * self._largest_page)
 
     def parts(self, size: ChunkSize, columns: Sequence[str]) -> Iterator[Part]:
         least = self._least_row_bytes
@@ -106,32 +112,47 @@ class ParquetSource(FileSource):
         """A row group that is larger than a chunk. Both ways cut it in the same places."""
         height, stored = self._groups[group]
         step = math.ceil(height / count)
-        wanted = stored * len(columns) / len(self.schema)
+        plain = not any(_varies(self.schema[name]) for name in columns)
+        wanted = 8 * height * len(columns) if plain else stored
         reads = max(math.ceil(wanted / (2 * size.bytes)), 1)
-        pages = min(wanted, _PAGE_BYTES * len(columns))
-        if (
-            reads > 1
-            and count > _MOST_REREADS
-            and pages <= max(8 * size.bytes, 3 * wanted / len(columns))
-        ):
-            with _reading(self.paths[0]), self._open() as reader:
-                schema = {name: self.schema[name] for name in columns}
-                for batch in reader.iter_batches(step, [group], list(columns), use_threads=False):
-                    frame = pick(pl.DataFrame(batch), columns)
-                    yield FramePart(frame_of((c.cast(schema[c.name]) for c in frame), frame.height))
-        else:
-            for at in range(0, height, step):
-                rows = min(step, height - at)
-                yield ParquetPart(
-                    self.paths[0], self._file, start + at, rows, reads, count <= _MOST_REREADS
-                )
+        if reads > 1 and count > _MOST_REREADS:
+            yield from map(FramePart, self._stream(group, step, size, columns))
+            return
+        for at in range(0, height, step):
+            rows, cheap = min(step, height - at), count <= _MOST_REREADS
+            yield ParquetPart(self.paths[0], self._file, start + at, rows, reads, cheap)
+
+    def _stream(
+        self, group: int, rows: int, size: ChunkSize, columns: Sequence[str]
+    ) -> Iterator[pl.DataFrame]:
+        """Page by page. If a page of every column would not fit, most go by way of a file."""
+        import pyarrow
+
+        width = max(4 * size.bytes // _PAGE_BYTES, 1)
+        with _reading(self.paths[0]), self._open() as reader, ExitStack() as spools:
+
+            def batches(first: int) -> Iterator[Any]:
+                names = list(columns[first : first + width])
+                yield from reader.iter_batches(rows, [group], names, use_threads=False)
+
+            streams = [batches(0)]
+            for first in range(width, len(columns), width):
+                spool = spools.enter_context(tempfile.TemporaryFile(dir=size.temp_dir))
+                pending = batches(first)
+                with pyarrow.ipc.new_stream(spool, (head := next(pending)).schema) as writer:
+                    for batch in itertools.chain([head], pending):
+                        writer.write_batch(batch)
+                spool.seek(0)
+                streams.append(pyarrow.ipc.open_stream(spool))
+            for pieces in zip(*streams):
+                found = {column.name: column for piece in pieces for column in pl.DataFrame(piece)}
+                cast = (found[name].cast(self.schema[name]) for name in columns)
+                yield frame_of(cast)
 
     @functools.cached_property
     def _least_row_bytes(self) -> float:
         """The footer's sizes are of encoded pages, where a long text may be a short code."""
-        varying = [
-            n for n, t in self.schema.items() if t in (pl.String, pl.Binary) or t.is_nested()
-        ]
+        varying = [name for name, dtype in self.schema.items() if _varies(dtype)]
         fixed = 8 * (len(self.schema) + len(varying))
         if not varying or (self.rows or 0) * len(varying) < 10_000:
             return fixed
@@ -148,3 +169,21 @@ class ParquetSource(FileSource):
         import pyarrow.parquet
 
         return pyarrow.parquet.ParquetFile(self._file.path, buffer_size=2**16, pre_buffer=False)
+
+
+def _dictionary_bytes(group: Any) -> int:
+    """About the largest dictionary in a row group. It is one page, which is decoded whole."""
+    if group.total_byte_size < 8 * _PAGE_BYTES:
+        return 0
+    sizes = [0]
+    for column in map(group.column, range(group.num_columns)):
+        if column.has_dictionary_page:
+            share = (
+                column.data_page_offset - column.dictionary_page_offset
+            ) / column.total_compressed_size
+            sizes.append(column.total_uncompressed_size * min(1.5 * share, 1))
+    return int(max(sizes))
+
+
+def _varies(dtype: pl.DataType) -> bool:
+    return dtype in (pl.String, pl.Binary) or dtype.is_nested()

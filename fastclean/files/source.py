@@ -1,5 +1,6 @@
 """What the engine asks of any table: a schema, and parts that load on their own."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from fastclean.columns.names import col, pick
 from fastclean.errors import FileError
 from fastclean.files.streams import batches
 
+_LEAST_ROWS = 1000
 MAX_CHUNK_ROWS = 2**24
 """Dedupe keeps a row's offset in its chunk in 24 bits."""
 
@@ -23,6 +25,8 @@ class ChunkSize:
 
     rows: int
     bytes: int
+    temp_dir: str | os.PathLike[str] | None = None
+    """For a reader that cannot cut such parts without a file of its own."""
 
     def rows_at(self, row_bytes: float) -> int:
         return max(1, min(self.rows, int(self.bytes / max(row_bytes, 1))))
@@ -80,6 +84,11 @@ class Source(ABC):
     def with_hints(self, hints: Mapping[str, Any]) -> "Source":
         """The source read again, with these in place of what an earlier file `detected`."""
         return self
+
+    def least_memory(self) -> int:
+        """Bytes that reading it takes, however small its parts are."""
+        # With fewer rows than this in a chunk, the bookkeeping for each column outweighs its data.
+        return min(self.rows or _LEAST_ROWS, _LEAST_ROWS) * 128 * len(self.schema)
 
     def why_text(self, column: str) -> str | None:
         """For an error: the cell that kept a column from being numbers or dates, and the fix."""

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from fastclean.errors import ColumnError, FastcleanError, OptionError
-from fastclean.files.source import Source
+from fastclean.errors import ColumnError, FastcleanError, MemoryLimitError, OptionError
+from fastclean.files.source import Source, TypeChanged
 from fastclean.steps.base import Footprint, Step, UnusableColumn
 
 
@@ -52,7 +52,8 @@ def blaming(index: int, step: Step) -> Iterator[None]:
     try:
         yield
     except FastcleanError as error:
-        error.args = (f"{label(index, step)}: {error}",)
+        if not isinstance(error, MemoryLimitError | TypeChanged):
+            error.args = (f"{label(index, step)}: {error}",)
         raise
 
 

@@ -51,7 +51,11 @@ class Reading:
     def where(self, condition: pl.Expr) -> pl.Series:
         """For each cell, whether its form meets the condition."""
         met = self.forms.select(condition.fill_null(False)).to_series()
-        return met.gather(self.form_of) if met.any() else pl.repeat(False, len(self.form_of), eager=True)
+        return (
+            met.gather(self.form_of)
+            if met.any()
+            else pl.repeat(False, len(self.form_of), eager=True)
+        )
 
 
 def read_numbers(cells: pl.Series, decimal: DecimalMark = ".") -> Reading:
