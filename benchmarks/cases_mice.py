@@ -1,5 +1,7 @@
 """Multiple imputation and regression. `benchmarks/coverage.py` checks the inference."""
 
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
@@ -7,6 +9,7 @@ from sklearn.impute import IterativeImputer
 
 import fastclean as fc
 from benchmarks.case import Case
+from benchmarks.cases_files import File
 
 M = ITERATIONS = 5
 RECIPE = fc.Recipe(fc.ImputeMice(m=M, iterations=ITERATIONS))
@@ -36,6 +39,26 @@ def _same_covariances(ours, theirs):
     np.testing.assert_allclose(*(np.mean(each, axis=0) for each in covariances), atol=0.1)
 
 
+def _gappy_file(rows, seed):
+    """A Parquet file, with its first tenth beside it."""
+    file, frame = File(), gappy(rows, seed)
+    file.path = Path(file.folder.name, "all.parquet")
+    frame.write_parquet(file.path)
+    frame.head(rows // 10).write_parquet(file.path.with_stem("tenth"))
+    return file
+
+
+def _clean(path):
+    out = path.with_stem(f"{path.stem}-completed")
+    fc.clean(path, out, RECIPE, memory_limit="1GB")
+    return out
+
+
+def _no_gaps(*paths):
+    for path in paths:
+        assert not any(pl.scan_parquet(path).null_count().collect().row(0))
+
+
 CASES = [
     Case(
         "ImputeMice",
@@ -47,5 +70,18 @@ CASES = [
         target=10,
         agree=_same_covariances,
         scale=0.01,
-    )
+    ),
+    Case(
+        "ImputeMice in 1GB",
+        _gappy_file,
+        {
+            "fastclean": lambda file: _clean(file.path),
+            "ten tenths": lambda file: [_clean(file.path.with_stem("tenth")) for _ in range(10)][0],
+        },
+        target=1 / 1.5,  # time close to linear
+        agree=_no_gaps,
+        suite="large",
+        prepare=lambda _, file: file,
+        memory_target=10**9,
+    ),
 ]

@@ -185,8 +185,10 @@ class _Chains:
 
     def _note_dropped(self) -> None:
         columns: dict[tuple[int, ...], list[str]] = {}
-        for column, terms in self._dropped.items():
-            columns.setdefault(tuple(sorted(terms)), []).append(self._layout.variables[column].name)
+        for column, dropped in self._dropped.items():
+            columns.setdefault(tuple(sorted(dropped)), []).append(
+                self._layout.variables[column].name
+            )
         for terms, names in columns.items():
             if terms:
                 note = dropped_note(self._layout.names[term] for term in terms)
