@@ -37,9 +37,8 @@ def test_the_ways_to_write_a_number(rows):
     with kernel_from(rows):
         reading = numerals.read_numbers(pl.Series([*NUMBERS, *NO_NUMBERS]))
     assert reading.numbers.to_list() == [*NUMBERS.values()] + [None] * len(NO_NUMBERS)
-    assert reading.where(pl.col("bad")).to_list() == [False] * len(NUMBERS) + [True] * len(
-        NO_NUMBERS
-    )
+    [bad] = reading.for_cells(pl.col("bad"))
+    assert bad.to_list() == [False] * len(NUMBERS) + [True] * len(NO_NUMBERS)
 
 
 @given(
@@ -124,3 +123,9 @@ def test_changes_are_logged_and_written_to_csv(tmp_path):
     assert pl.read_csv(tmp_path / "out.csv").rows() == [(1200, 1), (None, 2)]
     log = pl.read_parquet(tmp_path / "log.parquet")
     assert log.select("old", "new").rows() == [("$1,200", "1200.0"), ("ask", None)]
+
+
+def test_counts_stay_exact_among_many_bad_cells():
+    cells = [f"{i} oz" for i in range(12_000)] + [f"item {i}" for i in range(12_000)]
+    with pytest.warns(fc.FastcleanWarning, match="12,000 cell.*'item 0'"):
+        assert to_number(cells, on_error="null") == [*range(12_000)] + [None] * 12_000

@@ -16,19 +16,19 @@ _ZERO = ord("0")
 @kernel
 def split_numerals(
     text: Bytes, lengths: NDArray[np.uint32], point: int, comma: int
-) -> tuple[Floats, NDArray[np.int32], Integers, Integers]:
+) -> tuple[Floats, NDArray[np.int8], Integers, Integers]:
     """Each cell's unsigned number and shape, and each shape's first row and count of rows.
 
     Cells lie end to end in `text`. One that is neither empty nor has just one short, plainly
     grouped number gets the number 1 and the shape -1.
     """
-    numbers, shape_of = np.ones(len(lengths)), np.full(len(lengths), -1, dtype=np.int32)
+    numbers, shape_of = np.empty(len(lengths)), np.empty(len(lengths), dtype=np.int8)
     shapes = np.empty((_MOST_SHAPES, 5), dtype=np.int64)  # a row; its head and tail, and sizes
     counts = np.zeros(_MOST_SHAPES, dtype=np.int64)
     known = end = 0
     for row in range(len(lengths)):
         start, end = end, end + int(lengths[row])
-        first = start
+        numbers[row], shape_of[row], first = 1.0, -1, start
         while first < end and not _is_digit(text, first):
             first += 1
         stop, number = _numeral(text, first, end, point, comma)

@@ -48,14 +48,14 @@ class Reading:
         """The forms, with how many `rows` have each."""
         return self.forms.hstack([pl.Series("rows", self._rows)])
 
-    def where(self, condition: pl.Expr) -> pl.Series:
-        """For each cell, whether its form meets the condition."""
-        met = self.forms.select(condition.fill_null(False)).to_series()
-        return (
-            met.gather(self.form_of)
-            if met.any()
-            else pl.repeat(False, len(self.form_of), eager=True)
-        )
+    def for_cells(self, *conditions: pl.Expr) -> list[pl.Series]:
+        """For each condition and each cell, whether the cell's form meets it."""
+        met = self.forms.select(condition.fill_null(False) for condition in conditions)
+        rows = len(self.form_of)
+        return [
+            c.gather(self.form_of) if c.any() or not rows else c.new_from_index(0, rows)
+            for c in met
+        ]
 
 
 def read_numbers(cells: pl.Series, decimal: DecimalMark = ".") -> Reading:
@@ -66,8 +66,9 @@ def read_numbers(cells: pl.Series, decimal: DecimalMark = ".") -> Reading:
     ([1234.5, -75.0, 12.0, None], ['$', '', 'oz', None])
     """
     cells = cells.alias("example").cast(pl.String)
+    form_of: NDArray[np.integer]
     if len(cells) < KERNEL_ROWS:
-        sizes, form_of = np.ones(len(cells)), np.full(len(cells), -1, dtype=np.int32)
+        sizes, form_of = np.ones(len(cells)), np.full(len(cells), -1)
         firsts = rows = np.arange(0)
     else:
         sizes, form_of, firsts, rows = _split(cells, decimal)
@@ -76,7 +77,7 @@ def read_numbers(cells: pl.Series, decimal: DecimalMark = ".") -> Reading:
     shapes = tuple(example and _NUMERAL.sub("1", example) for example in examples)
     forms = _parse_shapes(shapes, decimal).drop("example").insert_column(0, examples)
     if rows.sum() < len(cells):
-        others = np.flatnonzero(form_of < 0)
+        others, form_of = np.flatnonzero(form_of < 0), form_of.astype(np.int64)
         form_of[others] = np.arange(len(firsts), len(firsts) + len(others))
         forms = pl.concat([forms, _parse(cells.gather(others), decimal)])
         rows = np.concatenate([rows, np.ones_like(others)])
@@ -85,11 +86,12 @@ def read_numbers(cells: pl.Series, decimal: DecimalMark = ".") -> Reading:
 
 def _split(
     cells: pl.Series, decimal: DecimalMark
-) -> tuple[Floats, NDArray[np.int32], Integers, Integers]:
+) -> tuple[Floats, NDArray[np.integer], Integers, Integers]:
     from fastclean.kernels.numerals import split_numerals
 
     text = np.frombuffer(cells.str.join("").cast(pl.Binary)[0], dtype=np.uint8)
-    lengths = cells.str.len_bytes().fill_null(0).to_numpy()
+    sizes = cells.str.len_bytes()
+    lengths = (sizes.fill_null(0) if sizes.has_nulls() else sizes).to_numpy()
     lengths.flags.writeable = False
     return split_numerals(text, lengths, ord(decimal), ord(_thousands_mark(decimal)))
 

@@ -69,8 +69,8 @@ def no_number(name: str) -> str:
 
 def _read(decimal: DecimalMark, units: tuple[str, ...], cells: pl.Series) -> pl.Series:
     reading = read_numbers(cells, decimal)
-    bad, foreign = reading.where(pl.col("bad")), reading.where(~pl.col("unit").is_in(units))
-    return pl.DataFrame({"number": reading.numbers, "bad": bad, "foreign": foreign}).to_struct()
+    faults = reading.for_cells(pl.col("bad"), ~pl.col("unit").is_in(units).alias("foreign"))
+    return pl.DataFrame([reading.numbers.alias("number"), *faults]).to_struct()
 
 
 def _widen(name: str, dtype: pl.DataType) -> Change:

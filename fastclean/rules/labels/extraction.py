@@ -16,6 +16,7 @@ from fastclean.rules.labels.vocabulary import Vocabulary
 
 _PARTS = re.compile(r"[;|()\[\]!?\n]|[,:/](?!\d)|(?<!\d)[,:/]|\s[-–—]+\s")
 _LONGEST_CODE = 3
+_LONGEST_VALUE = 300  # a longer one is prose, which may mention a label without being it
 _USUAL_COUNTRY_CODES = {"us", "usa", "uk", "uae"}
 _CODED_ADDRESSES = {"US", "CA", "AU"}  # where an address ends in a subdivision's code
 _FILLERS = {"of", "the", "and"}
@@ -90,6 +91,8 @@ class Extractor:
                 self._longer.setdefault(word, []).append(name)
 
     def find(self, value: str) -> str | None:
+        if len(value) > _LONGEST_VALUE:
+            return None
         text = _Text(value)
         mentions = [*self._mentions(text)]
         own = [m for m in mentions if m.term.labels and self._counts(m, text)]
