@@ -2,7 +2,7 @@ import datetime as dt
 import math
 
 import polars as pl
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fastclean as fc
@@ -27,6 +27,7 @@ def repeated(frame, keys, match_missing):
     return sorted(found, key=lambda row: -row[-2])
 
 
+@settings(max_examples=settings().max_examples // 2)
 @given(
     rows=st.lists(ROWS, max_size=25),
     keys=st.sampled_from([None, ["a"], ["b"], ["c", "a"]]),

@@ -55,11 +55,11 @@ def test_names_within_names_stay_apart(options):
 @pytest.mark.parametrize(
     ("common", "rare"),
     [
-        ("5", "-5"), ("15", "1.5"), ("5", ".5"), ("5", "(5)"), ("A", "A-"), ("A", "A+"), ("A", "A*"),
+        ("5", "-5"), ("15", "1.5"), ("5", ".5"), ("5", "(5)"), ("A", "A-"), ("A", "A+"),
         ("12 oz", "16 oz"), ("C", "C#"), ("<5", ">5"), ("5", "5%"), ("1 to 2", "2 to 1"),
         ("a > b", "b > a"), ("?", "!"), ("5'", '5"'), ("$5", "€5"), ("мой", "мои"), ("कल", "काल"),
         ("Type A", "Type B"), ("Grade II", "Grade III"), ("hypertension", "hypotension"),
-        ("female", "male"), ("model 1200", "model 1201"),
+        ("female", "male"), ("A", "A*"), ("model 1200", "model 1201"),
     ],
 )  # fmt: skip
 def test_differences_of_meaning_are_never_folded(common, rare):
@@ -88,10 +88,10 @@ def test_fingerprints_fold_accents_punctuation_and_order():
             "Toronto, CA": "CA", "Tbilisi, Georgia": "GE", "Germny": "DE", "Untied States": "US",
         }),
         ("us_states", {
-            "Chicago, IL": "IL", "Portland, OR 97201": "OR", "Kansas City, MO": "MO", "Calif.": "CA",
+            "Chicago, IL": "IL", "Portland, OR 97201": "OR", "Kansas City, MO": "MO",
             "Washington, D.C.": "DC", "Washington County, Oregon": "OR", "Paris, Texas": "TX",
             "I live in Ohio": "OH", "Key West, Virginia": None, "W. Virginia": "WV",
-            "West Virgina": "WV", "Wst Virginia": None, "Massachussets": "MA",
+            "West Virgina": "WV", "Wst Virginia": None, "Massachussets": "MA", "Calif.": "CA",
         }),
         ("subdivisions:CA", {"Québec": "QC", "B.C.": "BC", "London, Ontario, Canada": "ON"}),
         (["us_states", "subdivisions:AU"], {"WA": None, "Washington": "US-WA", "nsw": "NSW"}),
@@ -107,13 +107,15 @@ def test_everyday_ways_to_write_a_place(vocabulary, labels):
     [
         ("countries", [
             "New Jersey", "New Mexico", "Chicago, IL", "Atlanta, Georgia", "Lebanon, PA", "n/a",
-            "N.A.", "Holland MI", "South America", "Northern Ireland", "Indiana", "Siberia", "Korea",
+            "N.A.", "Holland MI", "South America", "Northern Ireland", "Indiana", "Siberia",
             "Congo, Democratic Republic", "Nigera", "join us", "this and that", "not Canada",
+            "Korea",
         ]),
         ("us_states", [
-            "Baja California", "Kansas City", "Virginia, West", "Toronto, CA", "Berlin, DE", "Mainz",
+            "Baja California", "Kansas City", "Virginia, West", "Toronto, CA", "Berlin, DE",
             "Perth, WA", "Tbilisi, Georgia", "Florida, Uruguay", "Washington, PA", "Delaware, oh",
             "Ohio or Indiana", "I'm OK", "Looks OK", "oh no", "call me", "Acme Co", "5 mi", "OJ",
+            "Mainz",
         ]),
         ("subdivisions:CA", ["Ontario, California", "Ontario, OR", "Amsterdam, NL", "500 BC"]),
         (["California", "Virginia", "Ohio"], ["Baja California", "West Virginia", "not Ohio"]),

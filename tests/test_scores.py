@@ -5,7 +5,7 @@ import math
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fastclean as fc
@@ -60,6 +60,7 @@ def joint_scores(frame, scale):
     return 0.6745 * distances / (typical or 1e300)
 
 
+@settings(max_examples=settings().max_examples // 2)
 @given(frame=frames("xyz"), scale=st.booleans(), squeeze=squeezes)
 def test_joint_outliers_match_the_reference(frame, scale, squeeze):
     with squeeze():

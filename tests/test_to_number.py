@@ -92,7 +92,7 @@ def test_spellings_of_one_unit():
 
 
 def test_cells_that_are_no_number_raise_or_become_null():
-    with pytest.raises(fc.FastcleanError, match="'x'.*on_error='null'.*'ask'"):
+    with pytest.raises(fc.FastcleanError, match=r"'x'.*on_error='null'.*'ask'"):
         to_number(["1", "ask"])
     assert to_number(["1", "ask"], on_error="null") == [1, None]
 

@@ -66,6 +66,7 @@ def read_numbers(cells: pl.Series, decimal: DecimalMark = ".") -> Reading:
     ([1234.5, -75.0, 12.0, None], ['$', '', 'oz', None])
     """
     cells = cells.alias("example").cast(pl.String)
+    sizes: Floats
     form_of: NDArray[np.integer]
     if len(cells) < KERNEL_ROWS:
         sizes, form_of = np.ones(len(cells)), np.full(len(cells), -1)
