@@ -67,18 +67,16 @@ def _clean(
 def _running(quiet: bool, options: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """The options as the library takes them."""
     options = options | {"progress": not quiet}
-    if "memory_limit" in options:
-        options["memory_limit"] = to_bytes(options["memory_limit"])
-        if options["memory_limit"] < SMALLEST + _PROCESS:
-            raise too_small(options["memory_limit"], SMALLEST + _PROCESS)
-        options["memory_limit"] -= _PROCESS
+    limit = to_bytes(options["memory_limit"]) if "memory_limit" in options else None
+    if limit is not None:
+        options["memory_limit"] = max(limit - _PROCESS, 0)
     with ExitStack() as stack:
         if "scheduler" in options:
             options["executor"] = stack.enter_context(connect(options.pop("scheduler")))
         try:
             yield options
         except MemoryLimitError as error:
-            if "memory_limit" not in options or len(error.args) != 3:
+            if limit is None or len(error.args) != 3:
                 raise
-            limit, needed, purpose = error.args
-            raise too_small(limit + _PROCESS, needed + _PROCESS, purpose) from None
+            _, needed, purpose = error.args
+            raise too_small(limit, needed + _PROCESS, purpose) from None

@@ -40,9 +40,6 @@ class Budget:
     @classmethod
     def of(cls, memory_limit: int | str | None, chunk_rows: int | None = None) -> "Budget":
         limit = default_limit() if memory_limit is None else to_bytes(memory_limit)
-        smallest = _LEAST_USABLE + _NEW_CODE if "numba" in sys.modules else SMALLEST
-        if limit < smallest:
-            raise too_small(limit, smallest)
         if chunk_rows is not None and not (
             isinstance(chunk_rows, int) and 1 <= chunk_rows <= MAX_CHUNK_ROWS
         ):
@@ -61,12 +58,16 @@ class Budget:
 
 
 def check_room(limit: int, least_memory: int) -> None:
-    """Refuse a limit that leaves too little for reading a source."""
-    if 2 * least_memory > max(limit - LIBRARIES, _LEAST_USABLE):
-        raise too_small(limit, LIBRARIES + 2 * least_memory, "to read this table")
+    """Refuse a limit that is too small for any work, or for reading this source."""
+    if 2 * least_memory > _LEAST_USABLE:
+        smallest = LIBRARIES + 2 * least_memory
+    else:
+        smallest = _LEAST_USABLE + (_NEW_CODE if "numba" in sys.modules else LIBRARIES)
+    if limit < smallest:
+        raise too_small(limit, smallest, "for this table")
 
 
-def too_small(limit: int, needed: int, purpose: str = "to work in") -> MemoryLimitError:
+def too_small(limit: int, needed: int, purpose: str) -> MemoryLimitError:
     return MemoryLimitError(limit, needed, purpose)
 
 

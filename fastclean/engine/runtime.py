@@ -71,7 +71,7 @@ class Runtime:
             self.progress.close()
 
     def admit(self, source: Source) -> None:
-        """Check, before any work starts, that `source` can be read: in the limit, by all workers."""
+        """Check, before any work starts, that every worker can read `source` within the limit."""
         if self._limited:
             check_room(self.budget.limit, source.least_memory())
         if self._workers and self.remote:

@@ -5,7 +5,7 @@ import itertools
 import math
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -70,23 +70,33 @@ class ParquetPart(Part):
 
 
 class ParquetSource(FileSource):
+    rows: int
+
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         status = path.stat()
         self._file = _File(path.absolute(), (status.st_mtime_ns, status.st_ino, status.st_size))
         with _reading(self.paths[0]):
             self.schema = self._file.lazy().collect_schema()
-            with self._open() as reader:
+            self._groups: list[tuple[int, int]] | None = None
+            self._largest_page = 0
+            # PyArrow refuses a file with 128-bit integers, whose row groups then stay unknown.
+            with suppress(NotImplementedError), self._open() as reader:
                 footer = reader.metadata
                 groups = [footer.row_group(index) for index in range(footer.num_row_groups)]
                 self._groups = [(group.num_rows, group.total_byte_size) for group in groups]
-                self.rows = footer.num_rows
                 self._largest_page = max(map(_dictionary_bytes, groups), default=0)
+            self.rows = self._file.lazy().select(pl.len()).collect().item() if self._groups is None else footer.num_rows
 
     def least_memory(self) -> int:
         return max(super().least_memory(), 4 * self._largest_page)
 
     def parts(self, size: ChunkSize, columns: Sequence[str]) -> Iterator[Part]:
+        if self._groups is None:
+            step = size.rows_at(16 * len(self.schema))
+            for at in range(0, self.rows, step):
+                yield ParquetPart(self.paths[0], self._file, at, min(step, self.rows - at))
+            return
         least = self._least_row_bytes
         start = rows = 0
         filled = 0.0
@@ -110,6 +120,7 @@ class ParquetSource(FileSource):
         self, group: int, start: int, count: int, size: ChunkSize, columns: Sequence[str]
     ) -> Iterator[Part]:
         """A row group that is larger than a chunk. Both ways cut it in the same places."""
+        assert self._groups
         height, stored = self._groups[group]
         step = math.ceil(height / count)
         plain = not any(_varies(self.schema[name]) for name in columns)
@@ -154,7 +165,7 @@ class ParquetSource(FileSource):
         """The footer's sizes are of encoded pages, where a long text may be a short code."""
         varying = [name for name, dtype in self.schema.items() if _varies(dtype)]
         fixed = 8 * (len(self.schema) + len(varying))
-        if not varying or (self.rows or 0) * len(varying) < 10_000:
+        if not varying or self.rows * len(varying) < 10_000:
             return fixed
         with _reading(self.paths[0]), self._open() as reader:
             # A few columns at a time, since each holds a page.

@@ -105,9 +105,10 @@ def _rule(step: Step, saved: dict[str, Any]) -> Rule:
     kinds = functools.reduce(operator.or_, step.rules)
     rule: Rule = msgspec.convert(saved, kinds, strict=False, dec_hook=cells.decode)
     named = {name for columns in step.column_options().values() for name in columns}  # type: ignore[union-attr]
-    for statistic in rule.statistics():
-        if statistic.column is not None and statistic.column not in named and named:
-            raise OptionError(f"{step!r} has constants for column {statistic.column!r}.")
+    learned = {statistic.column for statistic in rule.statistics()} - {None}
+    measured = [axis.column for axis in getattr(rule, "axes", ())]
+    if (named and learned - named) or (hasattr(rule, "axes") and measured != [*getattr(step, "columns", measured)]):
+        raise ValueError(f"the constants of {step!r} are for other columns")
     return rule
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from fastclean.recipe.fitted import FittedRecipe
+from fastclean.recipe.summary import html_table
 from fastclean.recipe.watching import Traced
 from fastclean.rules.base import Change, Drop, Flag
 from fastclean.rules.program import Program
@@ -32,7 +33,14 @@ class CleanResult:
         return self._summary
 
     def __repr__(self) -> str:
-        return f"CleanResult: {self.rows_in:,} rows in, {self.rows_out:,} out\n{self._summary}"
+        return f"{self._title}\n{self._summary}"
+
+    def _repr_html_(self) -> str:
+        return html_table(self._summary, self._title)
+
+    @property
+    def _title(self) -> str:
+        return f"CleanResult: {self.rows_in:,} rows in, {self.rows_out:,} out"
 
 
 class Counter:
