@@ -54,6 +54,12 @@ def _clean(path):
     return out
 
 
+def _ten_tenths(file):
+    for _ in range(10):
+        out = _clean(file.path.with_stem("tenth"))
+    return out
+
+
 def _no_gaps(*paths):
     for path in paths:
         assert not any(pl.scan_parquet(path).null_count().collect().row(0))
@@ -70,13 +76,14 @@ CASES = [
         target=10,
         agree=_same_covariances,
         scale=0.01,
+        suite="kernels",
     ),
     Case(
         "ImputeMice in 1GB",
         _gappy_file,
         {
             "fastclean": lambda file: _clean(file.path),
-            "ten tenths": lambda file: [_clean(file.path.with_stem("tenth")) for _ in range(10)][0],
+            "ten tenths": _ten_tenths,
         },
         target=1 / 1.5,  # time close to linear
         agree=_no_gaps,

@@ -1,5 +1,6 @@
 """Predictors as the numeric terms of a model."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -75,16 +76,18 @@ class Unpredictable(Reduction[int]):
         return (self.response, *self.predictors)
 
     def reduce(self, chunk: Chunk) -> int:
-        schema = chunk.frame.schema
-        lacking = (
-            ~col(name).is_finite().fill_null(False)
-            if schema[name].is_float()
-            else col(name).is_null()
-            for name in self.predictors
-        )
-        gaps = chunk.frame.lazy().filter(is_missing(self.response, schema[self.response]))
-        count = gaps.select(pl.any_horizontal(False, *lacking).sum())
-        return int(count.collect(engine="in-memory").item())
+        frame, lacking = chunk.frame, []
+        for name in self.predictors:
+            cells = frame.get_column(name)
+            # A sum rules out NaN and infinity many times faster than a query would.
+            if cells.dtype.is_float() and not math.isfinite(cells.sum()):
+                lacking.append(~col(name).is_finite().fill_null(False))
+            elif cells.has_nulls():
+                lacking.append(col(name).is_null())
+        if not lacking:
+            return 0
+        gaps = is_missing(self.response, frame.schema[self.response])
+        return int(frame.select((gaps & pl.any_horizontal(lacking)).sum()).item())
 
     def merge(self, earlier: int, later: int) -> int:
         return earlier + later
