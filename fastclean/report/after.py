@@ -74,7 +74,7 @@ class AfterReport(Effects):
         learned = self._learned(statistics)
         shown: dict[tuple[int, str | None], tuple[bool, list[Example]]] = {}
         for index, trace in enumerate(self.traces):
-            if examples := self.seen.examples.get(index):
+            if examples := self.examples.get(index):
                 key = trace.step, trace.edit.column
                 shown.setdefault(key, (isinstance(trace.edit, Change), examples))
         lines: dict[int, list[_Line]] = {}

@@ -60,7 +60,8 @@ class Extent:
         if missing or not math.isfinite(float(most) - float(least)):
             values = values[np.isfinite(values)]
             least, most = values.min(initial=np.inf), values.max(initial=-np.inf)
-        mean = float(values.mean()) if len(values) else 0.0
+        with np.errstate(over="ignore", invalid="ignore"):
+            mean = float(values.mean()) if len(values) else 0.0
         return cls(missing, len(values), float(least), mean, float(most))
 
     def then(self, later: "Extent") -> "Extent":
@@ -74,7 +75,8 @@ class Extent:
 class Seen:
     """Keys are an edit's place in `Program.traces`, or a column and "before", "after" and so on."""
 
-    examples: dict[int, list[Example]] = field(default_factory=dict)
+    firsts: dict[int, tuple[list[int], dict[str, pl.Series]]] = field(default_factory=dict)
+    """A chunk's first few rows for each edit, and their cells. Few ever become examples."""
     extents: dict[tuple[str, str], Extent] = field(default_factory=dict)
     draws: dict[tuple[str, str], Draw] = field(default_factory=dict)
     strips: dict[tuple[int, str], Strip] = field(default_factory=dict)
@@ -106,6 +108,7 @@ class Effects:
         only: Collection[str] | None = None,
     ) -> None:
         self.traces, self.seen = list(program.traces), Seen()
+        self.examples: dict[int, list[Example]] = {}
         if only is None:
             edited = (
                 trace.edit.column for trace in self.traces if not isinstance(trace.edit, Flag)
@@ -129,9 +132,10 @@ class Effects:
         self.observe = functools.partial(_observe, interest)
 
     def add(self, state: Seen, first_row: int) -> None:
-        for index, examples in state.examples.items():
-            kept = self.seen.examples.setdefault(index, [])
-            kept += [Example(first_row + e.row, e.cells) for e in examples[: EXAMPLES - len(kept)]]
+        for index, (rows, cells) in state.firsts.items():
+            kept = self.examples.setdefault(index, [])
+            if room := EXAMPLES - len(kept):
+                kept += _examples([first_row + row for row in rows[:room]], cells)
         _merge(self.seen.extents, state.extents, Extent.then)
         _merge(self.seen.draws, state.draws, lambda a, b: a.then(b, self._size))
         _merge(self.seen.strips, state.strips, Strip.then)
@@ -159,7 +163,8 @@ def _observe(interest: _Interest, traced: Traced) -> Seen:
         rows = event.where.arg_true()
         if len(rows):
             shown = _shown(event, traced.before, interest.step_columns[event.step])
-            look.seen.examples[index] = _examples(shown, rows.head(EXAMPLES))
+            first = rows.head(EXAMPLES)
+            look.seen.firsts[index] = first.to_list(), {n: c.gather(first) for n, c in shown.items()}
         if index in interest.fills and event.edit.column in interest.scales:
             look.at_fill(event, rows, interest.scales[event.edit.column].axis)
         if index in interest.strips:
@@ -234,11 +239,11 @@ def _shown(event: Event, before: pl.DataFrame, step_columns: list[str]) -> dict[
     return {name: before.get_column(name) for name in loaded[:_CONTEXT_COLUMNS]}
 
 
-def _examples(columns: dict[str, pl.Series], rows: pl.Series) -> list[Example]:
-    texts = {name: _readable(cells.gather(rows).alias("")) for name, cells in columns.items()}
+def _examples(rows: list[int], columns: dict[str, pl.Series]) -> list[Example]:
+    texts = {name: _readable(cells.alias("")) for name, cells in columns.items()}
     return [
         Example(row, {name: cells[at] for name, cells in texts.items()})
-        for at, row in enumerate(rows.to_list())
+        for at, row in enumerate(rows)
     ]
 
 
