@@ -164,7 +164,10 @@ def _observe(interest: _Interest, traced: Traced) -> Seen:
         if len(rows):
             shown = _shown(event, traced.before, interest.step_columns[event.step])
             first = rows.head(EXAMPLES)
-            look.seen.firsts[index] = first.to_list(), {n: c.gather(first) for n, c in shown.items()}
+            look.seen.firsts[index] = (
+                first.to_list(),
+                {n: c.gather(first) for n, c in shown.items()},
+            )
         if index in interest.fills and event.edit.column in interest.scales:
             look.at_fill(event, rows, interest.scales[event.edit.column].axis)
         if index in interest.strips:
