@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import special, stats
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import fastclean as fc
 from tests.strategies import squeezes
@@ -81,6 +82,20 @@ def test_an_ill_conditioned_polynomial_keeps_its_terms(rows):
     estimates = fc.regress(frame, "y", pl.all())["estimate"].to_numpy()
     expected = np.polynomial.Polynomial.fit(x, np.sin(x), 10).convert().coef
     np.testing.assert_allclose(estimates, expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+def test_blas_threads_change_nothing(family):
+    frame = pl.DataFrame(np.random.default_rng(0).normal(size=(100_000, 12)))
+    close = pl.col("column_1") + 1e-4 * pl.col("column_2") ** 2
+    frame = frame.with_columns(pl.col("column_0") > 0, close=close)
+    tables = []
+    for threads in [1, 2]:
+        with threadpool_limits(threads, "blas"):
+            before = threadpool_info()
+            tables.append(fc.regress(frame, "column_0", pl.all(), family))
+            assert threadpool_info() == before
+    assert tables[0].equals(tables[1])
 
 
 def test_redundant_terms_are_null():

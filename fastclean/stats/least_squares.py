@@ -10,12 +10,14 @@ import polars as pl
 from fastclean.columns.axis import Floats, Numbers
 from fastclean.engine.questions import Reduction
 from fastclean.engine.table import Chunk
+from fastclean.stats.blas import single_threaded
 
 _WELL_CONDITIONED = 1e4  # of the correlations; their Cholesky factor then keeps 12 digits
 _ALWAYS_QR_BELOW = 4096  # rows
 _BLOCK_CELLS = 2**21
 
 
+@single_threaded
 def triangle_of(matrix: Floats) -> Floats:
     return np.asarray(np.linalg.qr(matrix, mode="r"))
 
@@ -52,6 +54,7 @@ class Factor:
         return cls(rows, matrix.shape[1], (pivot + shift).ravel(), triangle_of(matrix.T))
 
     @classmethod
+    @single_threaded
     def _by_products(cls, columns: Sequence[Floats]) -> "Factor | None":
         """Many times faster than QR, but it squares the condition number."""
         from fastclean.kernels.moments import centred_products
@@ -82,6 +85,7 @@ class Factor:
         triangle = triangle_of(np.vstack([self.triangle, other.triangle, between]))
         return Factor(rows, count, self.means + step * (other.count / count), triangle)
 
+    @single_threaded
     def independent(self, terms: Sequence[int]) -> list[int]:
         """The terms, in order, that a constant and those before them do not already explain."""
         basis, kept = np.zeros((len(self.triangle), 0)), list[int]()
@@ -96,6 +100,7 @@ class Factor:
                 kept.append(term)
         return kept
 
+    @single_threaded
     def solve(self, terms: Sequence[int], response: int) -> tuple[Floats, float]:
         """The slopes of `response` on independent `terms`, and the length of the residuals."""
         size = len(terms)

@@ -13,6 +13,7 @@ from fastclean.columns.axis import Axis, Floats
 from fastclean.engine.questions import Fit, Reduction, ask
 from fastclean.engine.table import Chunk
 from fastclean.errors import DataError
+from fastclean.stats.blas import single_threaded
 from fastclean.stats.least_squares import Factor, Factorise, blocks_of, triangle_of
 from fastclean.stats.terms import Term, contrasts, dropped_note, term_name
 
@@ -105,6 +106,7 @@ class _Design:
     def means(self) -> Floats:
         return self.factor.means[[*self.kept]]
 
+    @single_threaded
     def whitening(self) -> Floats:
         """Makes the intercept and centred terms orthonormal. It is a root of (X'X)⁻¹."""
         whitening = np.eye(1 + len(self.kept)) / math.sqrt(self.factor.count)
@@ -232,6 +234,7 @@ class _Newton(Reduction[_Likelihood]):
         blocks = self.design.complete_rows(chunk.frame)
         return functools.reduce(self.merge, (self._of(*block) for block in blocks))
 
+    @single_threaded
     def _of(self, terms: Floats, response: Floats) -> _Likelihood:
         if _origin(self.design.response) or ((response != 0) & (response != 1)).any():
             raise _not_binary(self.design.response)
