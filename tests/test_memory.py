@@ -62,7 +62,8 @@ def test_spills_are_private_and_removed(tmp_path, monkeypatch, error):
         else:
             fc.clean(FRAME.lazy(), tmp_path / "out.parquet", RECIPE, temp_dir=temp)
             assert_frame_equal(
-                pl.read_parquet(tmp_path / "out.parquet"), RECIPE.fit_transform(FRAME, temp_dir=temp)
+                pl.read_parquet(tmp_path / "out.parquet"),
+                RECIPE.fit_transform(FRAME, temp_dir=temp),
             )
     assert set(modes) == {0o700}
     assert not [*temp.iterdir()]

@@ -6,7 +6,7 @@ from typing import Any
 
 import fastclean as fc
 from fastclean.cli import terminal
-from fastclean.engine.budget import MB, SMALLEST, to_bytes, too_small
+from fastclean.engine.budget import MB, to_bytes, too_small
 from fastclean.engine.cluster import connect
 from fastclean.errors import MemoryLimitError
 from fastclean.files.atomic import check_outputs

@@ -66,7 +66,9 @@ class Scratch:
     def folder(self) -> Path:
         with self._lock:
             if self._folder is None:
-                self._folder = Path(tempfile.mkdtemp(prefix="fastclean-", dir=self._parent)).absolute()
+                self._folder = Path(
+                    tempfile.mkdtemp(prefix="fastclean-", dir=self._parent)
+                ).absolute()
             return self._folder
 
     def reserve(self, size: float) -> bool:

@@ -86,7 +86,11 @@ class ParquetSource(FileSource):
                 groups = [footer.row_group(index) for index in range(footer.num_row_groups)]
                 self._groups = [(group.num_rows, group.total_byte_size) for group in groups]
                 self._largest_page = max(map(_dictionary_bytes, groups), default=0)
-            self.rows = self._file.lazy().select(pl.len()).collect().item() if self._groups is None else footer.num_rows
+            self.rows = (
+                self._file.lazy().select(pl.len()).collect().item()
+                if self._groups is None
+                else footer.num_rows
+            )
 
     def least_memory(self) -> int:
         return max(super().least_memory(), 4 * self._largest_page)

@@ -107,7 +107,9 @@ def _rule(step: Step, saved: dict[str, Any]) -> Rule:
     named = {name for columns in step.column_options().values() for name in columns}  # type: ignore[union-attr]
     learned = {statistic.column for statistic in rule.statistics()} - {None}
     measured = [axis.column for axis in getattr(rule, "axes", ())]
-    if (named and learned - named) or (hasattr(rule, "axes") and measured != [*getattr(step, "columns", measured)]):
+    if (named and learned - named) or (
+        hasattr(rule, "axes") and measured != [*getattr(step, "columns", measured)]
+    ):
         raise ValueError(f"the constants of {step!r} are for other columns")
     return rule
 
