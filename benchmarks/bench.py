@@ -4,13 +4,14 @@ import gc
 import threading
 import time
 
+import polars as pl
 import psutil
 
 
 def test_case(benchmark, run, case, tool):
     data = run.data_for(case)
     given, work = case.input_for(tool, data), case.tools[tool]
-    if tool == "fastclean" and case.suite not in ("files", "large"):
+    if tool == "fastclean" and isinstance(data, pl.DataFrame):
         work(given)  # load the kernels, which would count as this case's memory
     answer, seconds, peak = _watched(work, given)
     if tool == "fastclean":

@@ -55,6 +55,20 @@ def trip_file(suffix, rows, seed):
     return file
 
 
+def awkward_file(shape, rows, seed):
+    file = File()
+    file.path = Path(file.folder.name, "trips.parquet")
+    trips, random = data.trips(rows, seed), np.random.default_rng(seed)
+    if shape == "1,000 columns":
+        trips = trips.hstack(pl.DataFrame(random.random((rows, 988))))
+    elif shape == "long text":
+        trips = trips.with_columns(remark=pl.col("id").cast(pl.String) + "0123456789" * 1000)
+    elif shape == "identical rows":
+        trips = trips.drop_nulls()[np.zeros(rows, dtype=int)]
+    trips.write_parquet(file.path, row_group_size=rows)
+    return file
+
+
 def _run(tool, *limit):
     def run(file):
         out = Path(file.folder.name, "-".join([tool, *limit]) + file.path.suffix)
@@ -90,7 +104,7 @@ def _same_file(ours, theirs):
         assert ours.path.stat().st_size <= 1.1 * theirs.path.stat().st_size + 1000
 
 
-def _job(name, make, peers=("polars", "duckdb", "pandas", "copy"), limit=(), **options):
+def job_case(name, make, peers=("polars", "duckdb", "pandas", "copy"), limit=(), **options):
     tools = {"fastclean": _run("fastclean", *limit)} | {
         peer: _run("fastclean" if peer == "unlimited" else peer) for peer in peers
     }
@@ -115,14 +129,14 @@ def own_file_case(path):
     *others, last = varied[:7]
     columns = {"mad": others[:3], "iqr": others[3:5] or [last], "cap": [last], "fill": others}
     columns |= {"response": last, "predictors": others[:2]}
-    return _job(f"standard job on {path.name}", lambda *_: File(path, columns), target=None)
+    return job_case(f"standard job on {path.name}", lambda *_: File(path, columns), target=None)
 
 
 _PARQUET, _CSV = (functools.partial(trip_file, suffix) for suffix in [".parquet", ".csv"])
 CASES = [
-    _job("standard job, Parquet", _PARQUET, scale=4, target=2.5, pandas_target=10),
-    _job("standard job, CSV", _CSV, scale=2, target=1.5, pandas_target=15),
-    _job(
+    job_case("standard job, Parquet", _PARQUET, scale=4, target=2.5, pandas_target=10),
+    job_case("standard job, CSV", _CSV, scale=2, target=1.5, pandas_target=15),
+    job_case(
         "standard job in 1GB",
         _PARQUET,
         ["unlimited"],
@@ -131,7 +145,7 @@ CASES = [
         target=1 / 1.5,
         memory_target=10**9,
     ),
-    _job(
+    job_case(
         "standard job in 1GB, large",
         _PARQUET,
         ["copy"],
@@ -140,5 +154,23 @@ CASES = [
         target=None,
         memory_target=10**9,
         suite="large",
+    ),
+    *(
+        job_case(
+            f"one row group in 600MB, {shape}",
+            functools.partial(awkward_file, shape),
+            ["unlimited"],
+            ["540MB"],
+            scale=scale,
+            target=None,
+            memory_target=600 * 10**6,
+            suite="memory",
+        )
+        for shape, scale in [
+            ("trips", 1),
+            ("1,000 columns", 0.01),
+            ("long text", 0.01),
+            ("identical rows", 1),
+        ]
     ),
 ]
