@@ -11,6 +11,7 @@ import polars as pl
 
 from fastclean.files.formats import Compression
 from fastclean.files.source import Part
+from fastclean.files.spans import Buffer
 
 
 @dataclass(frozen=True)
@@ -55,21 +56,22 @@ class TextSink(Sink):
     compression: Compression | None = None
 
     @abstractmethod
-    def _text(self, chunk: Edited) -> bytes: ...
+    def _text(self, chunk: Edited) -> Buffer: ...
 
     def _heading(self) -> bytes:
         return b""
 
-    def encode(self, chunk: Edited) -> bytes:
+    def encode(self, chunk: Edited) -> Buffer:
         return self._compressed(self._text(chunk))
 
     @contextmanager
     def open(self) -> Iterator[Callable[[Any], object]]:
         with self.path.open("wb") as file:
-            file.write(self._compressed(self._heading()))
-            yield file.write
+            write: Callable[[Any], object] = file.write
+            write(self._compressed(self._heading()))
+            yield write
 
-    def _compressed(self, text: bytes) -> bytes:
+    def _compressed(self, text: Buffer) -> Buffer:
         if self.compression is None:
             return text
         import pyarrow

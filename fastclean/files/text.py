@@ -76,17 +76,15 @@ class TextFile:
 
     def head(self) -> bytes:
         """Its first whole lines, in the bytes that offsets count."""
-        with self.reader(0) as read:
-            head = read(HEAD_BYTES)
-            while len(head) >= HEAD_BYTES and head.count(LF) + head.count(CR) < 4:
-                if len(head) > MAX_LINE_BYTES and LF not in head and CR not in head:
-                    raise self._too_long(1)
-                if len(head) > 2 * MAX_LINE_BYTES or not (more := read(len(head))):
-                    break
-                head += more
-            if not read(1):
-                return head
-        return head[: max(head.rfind(LF), head.rfind(CR)) + 1]
+        head, wanted = b"", HEAD_BYTES
+        with self.reader() as read:
+            while len(head := read(0, head, wanted)) == wanted:
+                ends = line_ends(head, ended=False)
+                self._check_lengths(ends, head, 1, ends)
+                if len(ends) >= 4:
+                    return head[: ends[-1]]
+                wanted *= 2
+        return head
 
     def as_utf8(self, data: bytes) -> bytes:
         try:
@@ -116,11 +114,11 @@ class TextFile:
         `record_ends` picks, from the line ends in some data, those that end a record.
         """
         offset, line, data = start.offset, start.line, b""
-        with self.reader(offset) as read:
+        with self.reader() as read:
             while True:
-                wanted = max(size - len(data), len(data), 1)
-                more = read(wanted)
-                data, ended = data + more, len(more) < wanted
+                wanted = max(size, 2 * len(data))
+                data = read(offset, data, wanted)
+                ended = len(data) < wanted
                 lines = line_ends(data, ended)
                 with Piece(self, offset, len(data), line, data).blaming(data):
                     ends = record_ends(data, lines)
@@ -132,7 +130,7 @@ class TextFile:
                 at = 0
                 for end in np.union1d(ends[most_rows - 1 :: most_rows], ends[-1:]).tolist():
                     first = line + int(np.searchsorted(lines, at, "right"))
-                    yield Piece(self, offset + at, end - at, first, data[at:end])
+                    yield Piece(self, offset + at, end - at, first, memoryview(data)[at:end])
                     at = end
                 if ended:
                     return
@@ -152,17 +150,24 @@ class TextFile:
         )
 
     @contextmanager
-    def reader(self, offset: int) -> Iterator[Callable[[int], bytes]]:
-        """Gives a function that reads on from `offset`, and comes up short only at the end."""
+    def reader(self) -> Iterator[Callable[[int, bytes, int], bytes]]:
+        """Gives `read(offset, known, size)`, where `known` is what was last read from `offset` on.
+
+        It comes up short only at the end of the file.
+        """
         with self._opened() as stream:
             if self._transcoded:
                 text = io.TextIOWrapper(stream, self.encoding, newline="")
                 stream = io.BufferedReader(_AsUtf8(text))
-            if self.streamed:
-                stream.read(offset)
-            else:
-                stream.seek(offset)
-            yield stream.read
+
+            def read(offset: int, known: bytes, size: int) -> bytes:
+                if not self.streamed:  # reading a little twice costs less than joining the two
+                    stream.seek(offset)
+                    return stream.read(size)
+                stream.read(offset + len(known) - stream.tell())
+                return known + stream.read(size - len(known))
+
+            yield read
 
     @contextmanager
     def _opened(self) -> Iterator[BinaryIO]:
@@ -192,20 +197,21 @@ class Piece:
     offset: int
     size: int = 0
     line: int = 1
-    data: bytes | None = field(default=None, repr=False)
+    data: bytes | memoryview | None = field(default=None, repr=False)
 
     def portable(self) -> Self:
         """The least that a worker needs to read it."""
         if self.file.streamed:
-            return replace(self, file=replace(self.file, content=None))
+            return replace(self, file=replace(self.file, content=None), data=bytes(self.data or b""))
         return replace(self, data=None)
 
     def read(self) -> bytes:
         """As UTF-8."""
-        data = self.data
-        if data is None:
-            with self.file.reader(self.offset) as read:
-                data = read(self.size)
+        if self.data is None:
+            with self.file.reader() as read:
+                data = read(self.offset, b"", self.size)
+        else:
+            data = bytes(self.data)
         with self.blaming(data):
             return self.file.as_utf8(data)
 
@@ -231,7 +237,7 @@ def line_ends(data: bytes, ended: bool) -> Integers:
 
 class _AsUtf8(io.RawIOBase):
     def __init__(self, text: io.TextIOBase) -> None:
-        self._text, self._spare = text, b""
+        self._text, self._spare, self._given = text, b"", 0
 
     def readable(self) -> bool:
         return True
@@ -240,7 +246,11 @@ class _AsUtf8(io.RawIOBase):
         data = self._spare or self._text.read(HEAD_BYTES).encode()
         size = min(len(data), len(buffer))
         buffer[:size], self._spare = data[:size], data[size:]
+        self._given += size
         return size
+
+    def tell(self) -> int:
+        return self._given
 
 
 def _undecodable(error: UnicodeError, encoding: str) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -50,9 +51,9 @@ class Block:
         even = joined(
             records.data, tail, interleaved(starts, tails[0]), interleaved(ends, tails[1])
         )
-        grid = _Records.of(even, dialect)
+        grid = _Records.of(bytes(even), dialect)
         ends = grid.marks.reshape(-1, width)
-        return cls(even, dialect, ends, grid.strict, starts, np.flatnonzero(lacking))
+        return cls(grid.data, dialect, ends, grid.strict, starts, np.flatnonzero(lacking))
 
     @property
     def height(self) -> int:
@@ -65,28 +66,50 @@ class Block:
 
     def cells(self, columns: Sequence[int]) -> list[pl.Series]:
         """As text, without quotes and the padding around them."""
-        if self.is_plain(columns):
+        if not self.height or self.is_plain(columns):
             return self.parsed(dict.fromkeys(columns, pl.String()))
         return self._with_gaps(self._unwrapped(columns))
 
     def is_plain(self, columns: Sequence[int]) -> bool:
         """Whether Polars reads these columns as they are meant."""
-        padding = self.dialect.padding
-        if not self.strict or not any(code in self.data for code in padding.encode()):
-            return self.strict
-        codes = np.frombuffer(self.data, np.uint8)
-        edges = (at for c in columns for at in (self.starts(c), self.ends[:, c] - 1))
-        return not any(among(codes.take(at), padding).any() for at in edges)
+        return self.strict and self._padded.isdisjoint(columns)
 
-    def may_hold_codes(self, column: int) -> bool:
-        """Whether a field starts as `007` and `+44` do, which a parser would take for numbers."""
-        codes, starts = np.frombuffer(self.data, np.uint8), self.starts(column)
-        first = codes.take(starts)
-        if self.dialect.quote and (quoted := first == ord(self.dialect.quote)).any():
-            starts = starts + quoted
-            first = codes.take(starts)
-        second = codes.take(starts[first == ord("0")] + 1)
-        return bool(among(second, "0123456789").any() or among(first, "+ \t").any())
+    @cached_property
+    def _padded(self) -> set[int]:
+        """The columns in which a field starts or ends with padding."""
+        padded, codes = set(), np.frombuffer(self.data, np.uint8)
+        if present := [code for code in self.dialect.padding.encode() if code in self.data]:
+            for edges in (self._firsts, codes.take(self.ends.ravel() - 1)):
+                for code in present:
+                    padded |= self._columns_of(np.flatnonzero(edges == code))
+        return padded
+
+    @cached_property
+    def coded(self) -> set[int]:
+        """The columns in which a field may start as `007` or `+44` does, and be no number."""
+        codes, firsts = np.frombuffer(self.data, np.uint8), self._firsts
+        quote = self.dialect.quote
+        fields = np.flatnonzero(
+            (firsts == ord("0")) | (firsts == ord("+")) | (firsts == ord(quote or "0"))
+        )
+        starts = np.where(fields > 0, self.ends.ravel().take(fields - 1) + 1, 0)
+        starts += codes.take(starts) == LF  # of a CRLF
+        starts += firsts.take(fields) == ord(quote or "\n")
+        first, second = codes.take(starts), codes.take(starts + 1, mode="clip")
+        is_code = (first == ord("0")) & among(second, "0123456789") | among(first, "+ ")
+        return self._columns_of(fields[is_code]) | self._padded
+
+    @cached_property
+    def _firsts(self) -> NDArray[np.uint8]:
+        """The first byte of every field, row by row, which is much kinder to the cache."""
+        codes = np.frombuffer(self.data, np.uint8)
+        firsts = np.empty(self.ends.size, np.uint8)
+        codes[1:].take(self.ends.ravel()[:-1], out=firsts[1:], mode="clip")
+        firsts[:: self.ends.shape[1]] = codes.take(self.starts(0))
+        return firsts
+
+    def _columns_of(self, fields: Integers) -> set[int]:
+        return set(np.flatnonzero(np.bincount(fields % self.ends.shape[1])).tolist())
 
     def parsed(self, dtypes: Mapping[int, pl.DataType]) -> list[pl.Series]:
         """By Polars, which raises for a cell that is not of its column's dtype."""

@@ -16,6 +16,7 @@ from fastclean.files.csv.splice import as_fields, spliced
 from fastclean.files.many import MemberPart
 from fastclean.files.sink import Edited, TextSink
 from fastclean.files.source import Part
+from fastclean.files.spans import Buffer
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class CsvSink(TextSink):
     def _line(self, fields: list[str]) -> bytes:
         return (self.dialect.separator.join(fields) + self.dialect.newline).encode()
 
-    def _text(self, chunk: Edited) -> bytes:
+    def _text(self, chunk: Edited) -> Buffer:
         rows = chunk.rows().with_columns(pl.selectors.duration().dt.to_string("iso"))
         return self._written(rows)
 
@@ -73,7 +74,7 @@ class CopyingSink(CsvSink):
         names = self._fields(self.schema.names()[len(self.header) :])
         return self.mark + self._line([*self.header, *names])
 
-    def _text(self, chunk: Edited) -> bytes:
+    def _text(self, chunk: Edited) -> Buffer:
         assert chunk.part
         numbers = {name: number for number, name in enumerate(self.readings)}
         changes, added = {}, []

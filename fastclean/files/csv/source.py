@@ -103,7 +103,7 @@ class CsvSource(ParsedSource):
         footer, last = self._options.skip_footer, b""
         ends = self.layout.dialect.record_ends
         for piece in self.file.pieces(self.layout.start, ends, size, rows, footer or 0):
-            last = (last + (piece.data or b"")[-4096:])[-4096:]
+            last = (last + bytes((piece.data or b"")[-4096:]))[-4096:]
             yield piece
         if footer is None:
             self._look_for_totals(last)

@@ -8,7 +8,7 @@ import polars as pl
 from fastclean.columns.axis import Integers
 from fastclean.files.csv.block import Block
 from fastclean.files.csv.dialect import Dialect
-from fastclean.files.spans import interleaved, joined
+from fastclean.files.spans import Buffer, interleaved, joined
 
 
 def spliced(
@@ -16,7 +16,7 @@ def spliced(
     keep: pl.Series | None,
     changes: Mapping[int, tuple[Integers, pl.Series]],
     added: Sequence[pl.Series],
-) -> bytes:
+) -> Buffer:
     """The kept rows, with some cells replaced and more appended.
 
     `changes` has, by column, rows that are kept and their new text. `added` has text for the kept.
