@@ -17,8 +17,8 @@ from fastclean.files.sink import Edited, Sink
 from fastclean.files.source import ChunkSize, Part
 from fastclean.files.streams import feeding
 
-_ZSTD_LEVEL = 1
-"""It writes a third faster than Polars' default of 3, for files about 5% larger."""
+_PARQUET: dict[str, Any] = {"compression_level": 1, "data_page_size": 2**18}
+"""Level 1 writes a third faster than Polars' default of 3, for files about 5% larger."""
 
 
 class ArrowSource(FileSource):
@@ -52,9 +52,7 @@ class ArrowSink(Sink):
 
 class ParquetSink(Sink):
     def open(self) -> AbstractContextManager[Callable[[Any], object]]:
-        return feeding(
-            lambda plan: plan.sink_parquet(self.path, compression_level=_ZSTD_LEVEL), self.schema
-        )
+        return feeding(lambda plan: plan.sink_parquet(self.path, **_PARQUET), self.schema)
 
 
 class FolderSink(Sink):
@@ -64,7 +62,7 @@ class FolderSink(Sink):
         if (rows := chunk.rows()).is_empty():
             return None
         name = f"{secrets.token_hex(8)}.unclaimed"
-        rows.write_parquet(self.path / name, compression_level=_ZSTD_LEVEL)
+        rows.write_parquet(self.path / name, **_PARQUET)
         return name
 
     @contextmanager

@@ -95,7 +95,8 @@ class ManySource(Source):
         self._align()
         self._check_dtypes()
         if found[0]:
-            types = {name: str(dtype.base_type()) for name, dtype in self.schema.items()}
+            settled = {name for member in self.members for name in member.detected["types"]}
+            types = {n: str(dtype.base_type()) for n, dtype in self.schema.items() if n in settled}
             self.detected = {**hints, **self.members[0].detected, "types": types}
 
     def _reopen(self, hints: Mapping[str, Any], needs: Callable[[Source, int], object]) -> None:

@@ -61,7 +61,7 @@ class NdjsonSource(ParsedSource):
     def parts(self, size: ChunkSize, columns: Sequence[str]) -> Iterator[Part]:
         # Parsed JSON takes several times the room of its text.
         for piece in self._pieces(max(size.bytes // 4, 2**16), size.rows):
-            yield NdjsonPart(piece.portable(), self._found, self._given)
+            yield NdjsonPart(piece, self._found, self._given)
 
     def rows_estimate(self) -> int:
         return self._rows_estimate

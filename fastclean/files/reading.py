@@ -11,7 +11,8 @@ import polars as pl
 from fastclean.errors import FastcleanWarning, FileError, OptionError
 from fastclean.files.arrow import ArrowSource
 from fastclean.files.atomic import PathLike
-from fastclean.files.csv.inference import Inference, Place
+from fastclean.files.csv.evidence import Place
+from fastclean.files.csv.inference import Inference
 from fastclean.files.csv.source import CsvSource
 from fastclean.files.excel import sheet_as_text
 from fastclean.files.finding import files_named, partition_keys

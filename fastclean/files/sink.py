@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from fastclean.files.formats import Compression
+from fastclean.files.output import appending
 from fastclean.files.source import Part
 from fastclean.files.spans import Buffer
 
@@ -66,8 +67,7 @@ class TextSink(Sink):
 
     @contextmanager
     def open(self) -> Iterator[Callable[[Any], object]]:
-        with self.path.open("wb") as file:
-            write: Callable[[Any], object] = file.write
+        with appending(self.path) as write:
             write(self._compressed(self._heading()))
             yield write
 

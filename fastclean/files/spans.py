@@ -10,23 +10,20 @@ Buffer = bytes | NDArray[np.uint8]
 
 _SPAN_COST = 200
 """Copying a stretch in Python takes as long as searching this many bytes in NumPy."""
+_patience = 2**27
 
 
-class _Patience:
-    """Small files do without Numba: it is loaded once that would have saved its own cost."""
-
-    bytes_left = 2**27
-
-    @classmethod
-    def runs_out(cls, work: int) -> bool:
-        cls.bytes_left -= work
-        return cls.bytes_left < 0
+def wants_kernel(work: int) -> bool:
+    """Small files do without Numba: it is loaded once it would have saved what that costs."""
+    global _patience
+    _patience -= work
+    return _patience < 0
 
 
 def positions(data: bytes, *wanted: int) -> Integers:
     """The offsets of up to three byte values, in order."""
     codes = np.frombuffer(data, np.uint8)
-    if _Patience.runs_out(len(data)):
+    if wants_kernel(len(data)):
         from fastclean.kernels import text
 
         return text.positions(codes, *(wanted * 3)[:3])
@@ -38,13 +35,15 @@ def positions(data: bytes, *wanted: int) -> Integers:
 
 def joined(first: bytes, second: bytes, starts: Integers, ends: Integers) -> Buffer:
     """The stretches of `first + second` from each start to its end. None straddles the two."""
-    if _Patience.runs_out(_SPAN_COST * len(starts)):
+    if wants_kernel(_SPAN_COST * len(starts)):
         from fastclean.kernels import text
 
         sizes = ends - starts
         assert sizes.min(initial=0) >= 0 and ends.max(initial=0) <= len(first) + len(second)
         out = np.empty(sizes.sum(), np.uint8)
-        text.join(np.frombuffer(first, np.uint8), np.frombuffer(second, np.uint8), starts, ends, out)
+        text.join(
+            np.frombuffer(first, np.uint8), np.frombuffer(second, np.uint8), starts, ends, out
+        )
         return out
     data = first + second
     return b"".join([data[start:end] for start, end in zip(starts.tolist(), ends.tolist())])

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import BinaryIO, Self
+from typing import Any, BinaryIO, Self
 
 import numpy as np
 
@@ -113,8 +113,10 @@ class TextFile:
 
         `record_ends` picks, from the line ends in some data, those that end a record.
         """
+        # Once glibc has freed a block this large, it reuses smaller ones and does not unmap them.
+        np.empty(31 * 2**20, np.uint8)
         offset, line, data = start.offset, start.line, b""
-        with self.reader() as read:
+        with self.reader(to_line_end=True) as read:
             while True:
                 wanted = max(size, 2 * len(data))
                 data = read(offset, data, wanted)
@@ -130,7 +132,7 @@ class TextFile:
                 at = 0
                 for end in np.union1d(ends[most_rows - 1 :: most_rows], ends[-1:]).tolist():
                     first = line + int(np.searchsorted(lines, at, "right"))
-                    yield Piece(self, offset + at, end - at, first, memoryview(data)[at:end])
+                    yield Piece(self, offset + at, end - at, first, data[at:end])
                     at = end
                 if ended:
                     return
@@ -150,10 +152,11 @@ class TextFile:
         )
 
     @contextmanager
-    def reader(self) -> Iterator[Callable[[int, bytes, int], bytes]]:
+    def reader(self, to_line_end: bool = False) -> Iterator[Callable[[int, bytes, int], bytes]]:
         """Gives `read(offset, known, size)`, where `known` is what was last read from `offset` on.
 
-        It comes up short only at the end of the file.
+        It comes up short only at the end of the file. With `to_line_end` it may read on to one,
+        which usually makes the data a piece as it is.
         """
         with self._opened() as stream:
             if self._transcoded:
@@ -162,6 +165,8 @@ class TextFile:
 
             def read(offset: int, known: bytes, size: int) -> bytes:
                 if not self.streamed:  # reading a little twice costs less than joining the two
+                    stream.seek(offset + size - 1)
+                    size += max(len(stream.readline(2**16)) - 1, 0) if to_line_end else 0
                     stream.seek(offset)
                     return stream.read(size)
                 stream.read(offset + len(known) - stream.tell())
@@ -197,21 +202,18 @@ class Piece:
     offset: int
     size: int = 0
     line: int = 1
-    data: bytes | memoryview | None = field(default=None, repr=False)
+    data: bytes | None = field(default=None, repr=False)
 
-    def portable(self) -> Self:
-        """The least that a worker needs to read it."""
-        if self.file.streamed:
-            return replace(self, file=replace(self.file, content=None), data=bytes(self.data or b""))
-        return replace(self, data=None)
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process is sent the data only if it could not read that for itself."""
+        data = self.data if self.file.streamed else None
+        return Piece, (replace(self.file, content=None), self.offset, self.size, self.line, data)
 
     def read(self) -> bytes:
         """As UTF-8."""
-        if self.data is None:
+        if (data := self.data) is None:
             with self.file.reader() as read:
                 data = read(self.offset, b"", self.size)
-        else:
-            data = bytes(self.data)
         with self.blaming(data):
             return self.file.as_utf8(data)
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -12,11 +13,19 @@ from numpy.typing import NDArray
 from fastclean.columns.axis import Integers
 from fastclean.errors import FileError
 from fastclean.files.csv.dialect import Dialect, among
-from fastclean.files.spans import interleaved, joined, positions
+from fastclean.files.spans import interleaved, joined, positions, wants_kernel
 from fastclean.files.text import CR, LF, BadText
 
 _MAGIC = (b"x", b"(", b"\x1f", b"\xef", b"\r")
 """At the start, Polars may take these for compression, a byte-order mark or nothing."""
+
+
+class Edges(NamedTuple):
+    """For each column, what the ends of its fields show."""
+
+    padded: NDArray[np.bool_]
+    coded: NDArray[np.bool_]
+    """Whether one may start as `007` or `+44` does, which a parser would take for a number."""
 
 
 @dataclass(frozen=True)
@@ -28,19 +37,28 @@ class Block:
     ends: Integers
     """By row and column, the offset of the separator or newline after the field."""
     strict: bool
-    origins: Integers
-    """Where each row began in the data that the block was made from."""
+    moved_from: Integers | None
+    """Where each row began, if the data had to be rebuilt."""
     short: Integers
     """The rows that had too few fields there."""
+    known_edges: Edges | None = None
 
     @classmethod
     def of(cls, data: bytes, dialect: Dialect, width: int, spare: int = 0) -> "Block":
         """Drops blank rows, pads short ones, and trims up to `spare` empty fields from the rest."""
+        if data.endswith(b"\n") and wants_kernel(len(data)):
+            from fastclean.kernels.text import regular_grid
+
+            marks = ord(dialect.separator), ord(dialect.quote) if dialect.quote else -1
+            codes, crlf = np.frombuffer(data, np.uint8), dialect.newline != "\n"
+            ends, padded, coded = regular_grid(codes, width, *marks, crlf)
+            if len(ends):
+                return cls(data, dialect, ends, True, None, np.arange(0), Edges(padded, coded))
         records = _Records.of(data, dialect)
         kept = ~records.blank() if width > 1 else np.ones(len(records.starts), dtype=bool)
         if kept.all() and (records.widths == width).all() and records.end_alike():
             ends = records.marks.reshape(-1, width)
-            return cls(records.data, dialect, ends, records.strict, records.starts, np.arange(0))
+            return cls(records.data, dialect, ends, records.strict, None, np.arange(0))
         records.check_widths(kept, width, spare)
         starts, widths = records.starts[kept], records.widths[kept]
         lacking = np.maximum(width - widths, 0)
@@ -59,61 +77,45 @@ class Block:
     def height(self) -> int:
         return len(self.ends)
 
-    def starts(self, column: int) -> Integers:
+    @property
+    def origins(self) -> Integers:
+        """Where each row began in the data that the block was made from."""
+        return self.starts(0) if self.moved_from is None else self.moved_from
+
+    def starts(self, column: int, rows: Integers | None = None) -> Integers:
+        rows = np.arange(self.height) if rows is None else rows
         if column:
-            return self.ends[:, column - 1] + 1
-        return np.concatenate([[0], self.ends[:, -1] + len(self.dialect.newline)])[:-1]
+            return self.ends[rows, column - 1] + 1
+        return np.where(rows > 0, self.ends[rows - 1, -1] + len(self.dialect.newline), 0)
 
     def cells(self, columns: Sequence[int]) -> list[pl.Series]:
         """As text, without quotes and the padding around them."""
-        if not self.height or self.is_plain(columns):
+        if self.is_plain(columns):
             return self.parsed(dict.fromkeys(columns, pl.String()))
         return self._with_gaps(self._unwrapped(columns))
 
     def is_plain(self, columns: Sequence[int]) -> bool:
         """Whether Polars reads these columns as they are meant."""
-        return self.strict and self._padded.isdisjoint(columns)
+        return self.strict and not self.edges.padded[list(columns)].any()
 
     @cached_property
-    def _padded(self) -> set[int]:
-        """The columns in which a field starts or ends with padding."""
-        padded, codes = set(), np.frombuffer(self.data, np.uint8)
-        if present := [code for code in self.dialect.padding.encode() if code in self.data]:
-            for edges in (self._firsts, codes.take(self.ends.ravel() - 1)):
-                for code in present:
-                    padded |= self._columns_of(np.flatnonzero(edges == code))
-        return padded
-
-    @cached_property
-    def coded(self) -> set[int]:
-        """The columns in which a field may start as `007` or `+44` does, and be no number."""
-        codes, firsts = np.frombuffer(self.data, np.uint8), self._firsts
-        quote = self.dialect.quote
-        fields = np.flatnonzero(
-            (firsts == ord("0")) | (firsts == ord("+")) | (firsts == ord(quote or "0"))
-        )
-        starts = np.where(fields > 0, self.ends.ravel().take(fields - 1) + 1, 0)
-        starts += codes.take(starts) == LF  # of a CRLF
-        starts += firsts.take(fields) == ord(quote or "\n")
-        first, second = codes.take(starts), codes.take(starts + 1, mode="clip")
-        is_code = (first == ord("0")) & among(second, "0123456789") | among(first, "+ ")
-        return self._columns_of(fields[is_code]) | self._padded
-
-    @cached_property
-    def _firsts(self) -> NDArray[np.uint8]:
-        """The first byte of every field, row by row, which is much kinder to the cache."""
-        codes = np.frombuffer(self.data, np.uint8)
-        firsts = np.empty(self.ends.size, np.uint8)
-        codes[1:].take(self.ends.ravel()[:-1], out=firsts[1:], mode="clip")
-        firsts[:: self.ends.shape[1]] = codes.take(self.starts(0))
-        return firsts
-
-    def _columns_of(self, fields: Integers) -> set[int]:
-        return set(np.flatnonzero(np.bincount(fields % self.ends.shape[1])).tolist())
+    def edges(self) -> Edges:
+        if self.known_edges:
+            return self.known_edges
+        codes, starts = np.frombuffer(self.data, np.uint8), np.roll(self.ends, 1) + 1
+        starts[:, 0] = self.starts(0)
+        first, last = codes.take(starts), codes.take(self.ends - 1)
+        padded = among(first, self.dialect.padding) | among(last, self.dialect.padding)
+        if self.dialect.quote and (quoted := first == ord(self.dialect.quote)).any():
+            first = codes.take(starts := starts + quoted)
+        coded = (first == ord("0")) & among(codes.take(starts + 1, mode="clip"), "0123456789")
+        coded |= padded | among(first, "+" + self.dialect.padding)
+        return Edges(padded.any(axis=0), coded.any(axis=0))
 
     def parsed(self, dtypes: Mapping[int, pl.DataType]) -> list[pl.Series]:
         """By Polars, which raises for a cell that is not of its column's dtype."""
         separator, quote = self.dialect.separator, self.dialect.quote
+        quote = quote if quote and quote.encode() in self.data else None  # which parses faster
         columns = _read(self.data, self.ends.shape[1], dtypes, Dialect(separator, quote))
         return self._with_gaps(columns)
 
@@ -160,7 +162,7 @@ def _read(
         quote_char=dialect.quote,
         eol_char=dialect.newline,
     )
-    return plan.select(map(str, dtypes)).collect().get_columns()
+    return plan.select(map(str, dtypes)).collect(engine="in-memory").get_columns()
 
 
 @dataclass(frozen=True)

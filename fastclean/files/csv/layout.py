@@ -9,7 +9,7 @@ from itertools import islice
 
 from fastclean.errors import FileError
 from fastclean.files.csv.dialect import Dialect
-from fastclean.files.csv.inference import is_value
+from fastclean.files.csv.evidence import is_value
 from fastclean.files.csv.readings import MARKERS
 from fastclean.files.formats import Format, format_of
 from fastclean.files.options import ScanOptions
@@ -63,7 +63,7 @@ def find_layout(file: TextFile, options: ScanOptions) -> Layout:
     head = file.head()
     mark = len(codecs.BOM_UTF8) * head.startswith(codecs.BOM_UTF8)
     text = Piece(file, 0, data=head[mark:]).read().decode()
-    if "\0" in text[:1000]:
+    if re.match(r"[^\r\n]*\0", text):
         raise FileError(f"{file.path} is not {file.encoding} text. Check its format and encoding=.")
     top = _after_lines(text, 0, options.skip_rows or 0)
     if declared := re.match(r'"?sep=(.)"?[^\w\r\n]*?(?:\r\n?|\n)', text, re.I):
@@ -178,7 +178,9 @@ def _first_of_table(records: Sequence[Record], has_header: bool) -> int:
         if record.extent >= extent or (apart and record.extent * 2 > extent):
             above = records[index:later]
             small = all(each.extent * 2 <= extent for each in above)
-            return later if (small or apart) and not record.has_values else index
+            narrow = all(len(each.raw) < width for each in above)
+            is_title = small or apart or (narrow and not _is_data(record, records[later + 1 :]))
+            return later if is_title and not record.has_values else index
     return index
 
 
@@ -258,7 +260,7 @@ def _are_units(cells: Sequence[str]) -> bool:
     words = [cell for cell in cells if cell.lower() not in MARKERS]
     if not words or any(map(is_value, words)):
         return False
-    return len(words) > 1 or bool(re.fullmatch(r"\(.*\)|\[.*\]", words[0]))
+    return len(cells) > 1 or bool(re.fullmatch(r"\(.*\)|\[.*\]", words[0]))
 
 
 _LINE_END = re.compile(r"\r\n?|\n")

@@ -90,7 +90,7 @@ class CsvPart(Part):
         """Numbers where Polars can be trusted with them, which is quicker, and otherwise text."""
         readings = {number: self.grammar.readings[name] for number, name in names.items()}
         dtypes = {
-            number: each.dtype if each.native and number not in block.coded else pl.String()
+            number: each.dtype if each.native and not block.edges.coded[number] else pl.String()
             for number, each in readings.items()
         }
         text = [number for number, dtype in dtypes.items() if dtype == pl.String]

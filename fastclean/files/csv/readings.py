@@ -13,7 +13,7 @@ MARKERS = frozenset(
 )
 """In lower case, what stands for a missing value in a column that is not text."""
 
-CODE = r"^(?:0[0-9]+(?:[.,][0-9]+)?|\+[0-9]{9,})$"
+CODE = r"^ *(?:0[0-9]+(?:[.,][0-9]+)?|\+[0-9]{9,}) *$"
 """Digits that would lose something as a number."""
 
 _GROUP_MARKS = " '’\u00a0\u202f"
@@ -28,6 +28,12 @@ def grouped_number(decimal: str) -> str:
     mark = f"[{other_mark(decimal)}{_GROUP_MARKS}]"
     groups = f"(?:[0-9]?[0-9]?(?:{mark}[0-9]{{3}})+|[0-9]?(?:,[0-9][0-9])+,[0-9]{{3}})"
     return f"^[+-]?[1-9]{groups}(?:{re.escape(decimal)}[0-9]*)?$"
+
+
+def respelled(text: pl.Expr) -> pl.Expr:
+    """Typeset signs and digits as ASCII, and the accountants' (1.50) and 1.50- as -1.50."""
+    plain = text.str.replace_many([*"−－．，０１２３４５６７８９"], [*"--.,0123456789"])
+    return plain.str.replace(r"^\(([0-9.].*)\)$|^([0-9.].*)-$", "-$1$2")
 
 
 @dataclass(frozen=True)
@@ -50,15 +56,15 @@ class Reading:
     def read(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
         """The values, and the positions of the cells that do not fit."""
         if self.nulls:
-            cells = cells.replace(self.nulls, None)
+            cells = cells.replace(list(self.nulls), None)
         values = self._convert(cells)
         if values.null_count() == cells.null_count():
             return values, pl.Series(dtype=pl.UInt32)
-        if self.dtype != pl.Null:
-            values = self._convert(cells.str.strip_chars())
         failed = (values.is_null() & cells.is_not_null()).arg_true()
-        words = cells.gather(failed).str.strip_chars().str.to_lowercase()
-        return values, failed.filter(~words.is_in(MARKERS))
+        words = cells.gather(failed)
+        if not (trimmed := words.str.strip_chars()).equals(words):  # padded inside their quotes
+            return Reading.read(self, cells.str.strip_chars())
+        return values, failed.filter(~trimmed.str.to_lowercase().is_in(MARKERS))
 
     def _convert(self, cells: pl.Series) -> pl.Series:
         if self.dtype == pl.Null:
@@ -78,32 +84,26 @@ class Reading:
 class Numbers(Reading):
     decimal: str = "."
     grouped: bool = False
+    respells: bool = False
     takes_codes: bool = False
 
     @property
     def native(self) -> bool:
         marks_agree = self.decimal == "." or self.dtype.is_integer()
         usual = self.dtype in (pl.Int64, pl.Float64)
-        return usual and marks_agree and not self.grouped and not self.nulls
-
-    def _convert(self, cells: pl.Series) -> pl.Series:
-        values = self._numbers(cells)
-        if self.nulls:  # "-200" also stands for "-200,0"
-            codes = self._numbers(pl.Series(self.nulls)).drop_nulls()
-            values = values.replace(codes, None) if len(codes) else values
-        return values
+        return usual and marks_agree and not (self.grouped or self.respells or self.nulls)
 
     def read(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
         values, misfits = super().read(cells)
-        if self.nulls:
-            misfits = misfits.filter(self._numbers(cells.gather(misfits)).is_null())
+        if self.nulls and len(gaps := self._convert(pl.Series(self.nulls)).drop_nulls()):
+            values = values.replace(gaps, None)  # "-200" also stands for "-200,0"
         if not self.takes_codes:
             codes = cells.str.contains(CODE) & values.is_not_null()
             misfits = pl.concat([misfits, codes.arg_true()])
         return values, misfits
 
-    def _numbers(self, cells: pl.Series) -> pl.Series:
-        cell = text = pl.first()
+    def _convert(self, cells: pl.Series) -> pl.Series:
+        cell = text = respelled(pl.first()) if self.respells else pl.first()
         if self.grouped:
             bare = cell.str.replace_many([other_mark(self.decimal), *_GROUP_MARKS], [""])
             text = pl.when(cell.str.contains(grouped_number(self.decimal))).then(bare)

@@ -4,6 +4,7 @@ import io
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+import numpy as np
 import polars as pl
 
 from fastclean.columns.names import pick
@@ -85,7 +86,7 @@ class CopyingSink(CsvSink):
                 )
                 values = chunk.frame.get_column(name).alias("").gather(rows)
                 text = self.readings[name].write(values, self.decimal)
-                changes[numbers[name]] = rows.to_numpy(), text
+                changes[numbers[name]] = rows.to_numpy().astype(np.int64), text
         for name in self.schema.names()[len(numbers) :]:
             values = chunk.frame.get_column(name).alias("")
             values = values if chunk.keep is None else values.filter(chunk.keep)

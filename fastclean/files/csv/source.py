@@ -11,7 +11,8 @@ import polars as pl
 
 from fastclean.errors import FileError
 from fastclean.files.csv.block import Block
-from fastclean.files.csv.inference import Cells, Inference, Place, is_value
+from fastclean.files.csv.evidence import Cells, Place, is_value
+from fastclean.files.csv.inference import Inference
 from fastclean.files.csv.layout import find_layout
 from fastclean.files.csv.parts import CsvPart, Grammar
 from fastclean.files.csv.readings import Reading
@@ -22,6 +23,7 @@ from fastclean.files.text import HEAD_BYTES, Piece, TextFile
 
 LOOK_AHEAD_BYTES = 32 * 2**20
 """How far to read on for a column that the head leaves open."""
+_SURVEY_BYTES = 4 * 2**20
 _WITNESSES = 1000
 _TOTALS = re.compile(
     r"\W*(?:(?:grand |sub-?)?totals?|totale|totaal|sum|summe|gesamt|合计|总计)\b(?![ \w-]{12})",
@@ -72,10 +74,12 @@ class CsvSource(ParsedSource):
             return
         rows = size.rows_at(self._row_bytes + 16 * len(self.schema))
         cuts = []
-        for piece in self._pieces(max(int(0.98 * rows * self._row_bytes), 2**16), rows):
+        # A little under, so that the limit on rows seldom cuts off a sliver.
+        length = max(int(0.98 * rows * self._row_bytes), 2**16)
+        for piece in self._pieces(self.layout.start, length, rows):
             if not self.streamed:
-                cuts.append(piece.portable())
-            yield CsvPart(piece.portable(), self.grammar)
+                cuts.append(replace(piece, data=None))
+            yield CsvPart(piece, self.grammar)
         if not self.streamed:
             self._cuts[size] = cuts
 
@@ -99,11 +103,13 @@ class CsvSource(ParsedSource):
         hinted._survey(None if self._options.infer == "all" else LOOK_AHEAD_BYTES)
         return hinted
 
-    def _pieces(self, size: int, rows: int = MAX_CHUNK_ROWS) -> Generator[Piece, None, None]:
+    def _pieces(
+        self, start: Piece, size: int, rows: int = MAX_CHUNK_ROWS
+    ) -> Generator[Piece, None, None]:
         footer, last = self._options.skip_footer, b""
         ends = self.layout.dialect.record_ends
-        for piece in self.file.pieces(self.layout.start, ends, size, rows, footer or 0):
-            last = (last + bytes((piece.data or b"")[-4096:]))[-4096:]
+        for piece in self.file.pieces(start, ends, size, rows, footer or 0):
+            last = (last + (piece.data or b"")[-4096:])[-4096:]
             yield piece
         if footer is None:
             self._look_for_totals(last)
@@ -120,23 +126,23 @@ class CsvSource(ParsedSource):
         With a `reach`, that is only for the columns that the head leaves open, and only that far.
         """
         self._cuts: dict[ChunkSize, list[Piece]] = {}
-        with closing(self._pieces(HEAD_BYTES)) as pieces:
-            head = next(pieces, None)
-            sample, rows = self._sample(head)
-            inference = self._infer(sample)
-            for piece in pieces:
-                readings = self.grammar.readings
-                columns = [n for n, each in readings.items() if each.rivals or reach is None]
-                if not columns or (reach is not None and piece.offset > reach):
-                    break
-                part = CsvPart(piece, self.grammar)
-                block = part.block()
-                while self._add_witnesses(sample, part, block, columns, rows):
-                    inference = self._infer(sample)
-                rows += block.height
-            else:
-                self._rows_estimate = rows
+        with closing(self._pieces(self.layout.start, HEAD_BYTES)) as pieces:
+            head, rest = next(pieces, None), next(pieces, None)
+        sample, rows = self._sample(head)
+        inference = self._infer(sample)
+        for piece in self._pieces(rest, _SURVEY_BYTES) if rest and self._in_doubt(reach) else ():
+            if not (columns := self._in_doubt(reach)) or (reach and piece.offset > reach):
+                break
+            part = CsvPart(piece, self.grammar)
+            block = part.block()
+            while self._add_witnesses(sample, part, block, columns, rows):
+                inference = self._infer(sample)
+            rows += block.height
+        self._rows_estimate = max(self._rows_estimate, rows) if rest else rows
         inference.check_date_format()
+
+    def _in_doubt(self, reach: int | None) -> list[str]:
+        return [n for n, each in self.grammar.readings.items() if each.rivals or reach is None]
 
     def _sample(self, head: Piece | None) -> tuple[dict[str, Cells], int]:
         names = self.layout.names
@@ -192,13 +198,15 @@ class CsvSource(ParsedSource):
         """Files that were joined end to end repeat their header among the rows."""
         if self._options.schema is not None or self._options.skip_rows_after_header == 0:
             return
-        for name, cells in sample.items():
-            if name in cells and len(cells) > 1 and not is_value(name):
-                others = [other[n] for n, other in sample.items() if n in other]
-                words = (text for text in cells if text != name and not is_value(text))
-                if others.count(cells[name]) > 1 or next(words, None) is None:
-                    raise FileError(
-                        f"line {cells[name].line} of {self.file.path} is a second header. Remove "
-                        "it, read the files that were joined with a glob, or pass "
-                        "skip_rows_after_header=0 to read it as data."
-                    )
+        places = [cells.get(name) for name, cells in sample.items()]
+        in_every_column = len(places) > 2 and len(set(places)) == 1
+        for (name, cells), place in zip(sample.items(), places):
+            if place is None or is_value(name):
+                continue
+            others = (is_value(text) for text in cells if text != name)
+            if in_every_column or (len(cells) > 2 and all(others)):
+                raise FileError(
+                    f"line {place.line} of {self.file.path} is a second header. Remove it, read "
+                    "the files that were joined with a glob, or pass skip_rows_after_header=0 to "
+                    "read it as data."
+                )

@@ -22,12 +22,13 @@ def spliced(
     `changes` has, by column, rows that are kept and their new text. `added` has text for the kept.
     """
     kept = np.ones(block.height, dtype=bool) if keep is None else keep.to_numpy()
-    line_ends, dialect = block.ends[:, -1], block.dialect
-    cuts = [(block.starts(0)[~kept], line_ends[~kept] + len(dialect.newline))]
-    texts = [pl.repeat("", len(cuts[0][0]), eager=True)]
-    for column, (rows, text) in changes.items():
-        cuts.append((block.starts(column)[rows], block.ends[rows, column]))
-        texts.append(as_fields(text, dialect))
+    dropped, line_ends, dialect = np.flatnonzero(~kept), block.ends[:, -1], block.dialect
+    cuts = [(block.starts(0, dropped), line_ends[dropped] + len(dialect.newline))]
+    texts = [pl.repeat("", len(dropped), eager=True)]
+    for column, (rows, _) in changes.items():
+        cuts.append((block.starts(column, rows), block.ends[rows, column]))
+    if changes:
+        texts.append(as_fields(pl.concat(text for _, text in changes.values()), dialect))
     if added:
         cuts.append((line_ends[kept], line_ends[kept]))
         fields = [pl.lit(""), *(pl.lit(as_fields(text, dialect)) for text in added)]

@@ -1,0 +1,168 @@
+import datetime as dt
+import gzip
+import pickle
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import fastclean as fc
+from fastclean.cli import main
+from fastclean.files import ndjson
+from fastclean.files.writing import Edited, sink_for
+
+FRAME = pl.DataFrame({"zip": ["02134", "2134", None], "x": [1.5, None, 2.5], "n": [1, 2, 3]})
+FILLED = FRAME.with_columns(pl.col("x").fill_null(2))
+IMPUTE = fc.Recipe(fc.Impute("x"))
+ENDINGS = ["csv", "TSV", "csv.gz", "tsv.ZST", "Parquet", "arrow", "ndjson", "jsonl.gz"]
+
+
+@pytest.mark.parametrize("ending", [*ENDINGS, ""])
+@pytest.mark.parametrize("rows", [3, 0])
+def test_what_is_written_reads_back(tmp_path, ending, rows):
+    first, second = (tmp_path / f"{n} [данные]{'.' * bool(ending)}{ending}" for n in "ab")
+    fc.clean(FRAME.head(rows), first, fc.Recipe(fc.Dedupe()), chunk_rows=2)
+    if "json" in ending and not rows:
+        with pytest.raises(fc.FastcleanError, match="is empty"):
+            fc.scan(first)
+        return
+    fc.clean(first, second, IMPUTE, chunk_rows=2)
+    assert_frame_equal(fc.scan(second).collect(), FILLED.head(rows), check_dtypes=bool(rows))
+
+
+@pytest.mark.parametrize("ending", ["csv.gz", "csv.zst"])
+def test_polars_reads_compressed_output(tmp_path, ending):
+    fc.clean(FRAME, tmp_path / f"out.{ending}", IMPUTE, chunk_rows=1)
+    assert_frame_equal(pl.read_csv(tmp_path / f"out.{ending}", schema=FRAME.schema), FILLED)
+
+
+@pytest.mark.parametrize("ending", [each for each in ENDINGS if each not in ("csv", "TSV")])
+def test_a_truncated_file_is_an_error(tmp_path, ending):
+    path = tmp_path / f"in.{ending}"
+    fc.clean(FRAME, path, IMPUTE)
+    path.write_bytes(path.read_bytes()[:-5])
+    with pytest.raises(fc.FastcleanError, match=r"truncated|Parquet"):
+        IMPUTE.fit(path)
+
+
+def test_names_that_say_nothing_are_refused(tmp_path):
+    (tmp_path / "in.xyz").write_text("a\n1\n")
+    for call, message in [
+        (lambda: fc.scan(tmp_path / "in.xyz"), "cannot tell the format"),
+        (lambda: fc.scan(tmp_path / "none.csv"), "there is no file"),
+        (lambda: fc.scan(tmp_path / "*.csv"), "there is no file"),
+        (lambda: fc.scan(tmp_path), "no file in the folder"),
+        (lambda: fc.clean(FRAME, tmp_path / "out.xlsx", IMPUTE), "cannot write"),
+    ]:
+        with pytest.raises(fc.FastcleanError, match=message):
+            call()
+
+
+def test_options_for_text_are_refused_for_parquet(tmp_path):
+    FRAME.write_parquet(tmp_path / "in.parquet")
+    with pytest.raises(fc.FastcleanError, match="separator has no effect on Parquet"):
+        fc.scan(tmp_path / "in.parquet", separator=";")
+
+
+def test_ndjson_keys_and_types_that_appear_late_are_kept(tmp_path, monkeypatch):
+    monkeypatch.setattr(ndjson, "HEAD_BYTES", 64)
+    path = tmp_path / "in.ndjson"
+    path.write_text('{"x":1,"id":1}\n' * 50 + '{"x":2.5,"id":12345678901234567890,"new":"a"}\n')
+    with pytest.raises(fc.FastcleanError, match="infer='all'"):
+        fc.scan(path).collect()
+    fc.clean(path, tmp_path / "out.parquet", IMPUTE, chunk_rows=20)
+    rows = pl.read_parquet(tmp_path / "out.parquet").rows()
+    assert rows == [(1, "1", None)] * 50 + [(2.5, "12345678901234567890", "a")]
+
+
+def test_a_worksheet_reads_as_a_csv_file_does(tmp_path):
+    xlsxwriter = pytest.importorskip("xlsxwriter")
+    pytest.importorskip("fastexcel")
+    with xlsxwriter.Workbook(tmp_path / "in.xlsx", {"default_date_format": "d/m/yy"}) as book:
+        book.add_worksheet("Cover").write_column(0, 0, ["about", "sales"])
+        sheet = book.add_worksheet("Sales")
+        sheet.write(0, 0, "Sales by day")
+        sheet.write_row(2, 0, ["day", "zip", "x", "n"])
+        sheet.write_row(3, 0, [dt.date(2024, 1, 2), "02134", 1.23456789012e-7, 1])
+        sheet.write_row(4, 0, [dt.date(2024, 1, 3), "10001", "n/a", 2])
+    assert fc.scan(tmp_path / "in.xlsx", sheet="Sales").collect().rows() == [
+        (dt.date(2024, 1, 2), "02134", 1.23456789012e-7, 1),
+        (dt.date(2024, 1, 3), "10001", None, 2),
+    ]
+    with pytest.warns(fc.FastcleanWarning, match="sheet="):
+        assert fc.scan(tmp_path / "in.xlsx").collect().columns == ["about"]
+    with pytest.raises(fc.FastcleanError, match="Did you mean 'Sales'"):
+        fc.scan(tmp_path / "in.xlsx", sheet="Sale")
+
+
+def test_files_that_differ_are_one_table(tmp_path):
+    (tmp_path / "1.csv").write_text("day,zip,x\n01/02/2024,10001,1\n02/02/2024,7,\n")
+    (tmp_path / "2.csv.gz").write_bytes(gzip.compress(b"X;ZIP;Day\n2.50;02134;13/02/2024\n"))
+    assert fc.scan(tmp_path).collect().rows() == [
+        (dt.date(2024, 2, 1), "10001", 1),
+        (dt.date(2024, 2, 2), "7", None),
+        (dt.date(2024, 2, 13), "02134", 2.5),
+    ]
+    fc.clean(tmp_path / "[12].csv*", tmp_path / "out.csv", IMPUTE)
+    assert (tmp_path / "out.csv").read_text() == (
+        "day,zip,x\n01/02/2024,10001,1\n02/02/2024,7,1.75\n13/02/2024,02134,2.50\n"
+    )
+    with pytest.raises(fc.FastcleanError, match=r"in .*2\.csv\.gz, column 'ZIP' holds '02134'"):
+        fc.Recipe(fc.Impute("zip")).fit(tmp_path / "[12].csv*")
+
+
+def test_one_file_of_several_may_change_its_type_late(tmp_path):
+    (tmp_path / "1.csv").write_text("x,y\n1,1\n")
+    (tmp_path / "2.csv").write_text("x\n" + "1\n" * 600_000 + "2.5\n")
+    result = fc.clean(tmp_path / "*.csv", tmp_path / "out.parquet", IMPUTE)
+    assert pl.read_parquet(tmp_path / "out.parquet").row(-1) == (2.5, None)
+    assert result.notes == ["2.csv lacks ['y'], so they are missing in its rows."]
+
+
+@pytest.mark.parametrize("kind", ["parquet", "csv"])
+def test_hive_folders_give_columns(tmp_path, kind):
+    for folder in ["year=2023/town=New%20York", "year=2024/town=__HIVE_DEFAULT_PARTITION__"]:
+        (tmp_path / "in" / folder).mkdir(parents=True)
+        getattr(FRAME.select("x", "n"), f"write_{kind}")(tmp_path / "in" / folder / f"0.{kind}")
+    (tmp_path / "in" / "_SUCCESS").touch()
+    keys = pl.DataFrame({"year": [2023, 2024], "town": ["New York", None]})
+    expected = keys.join(FILLED, how="cross", maintain_order="left").select("x", "n", *keys.columns)
+    for source in (tmp_path / "in", tmp_path / f"in/**/*.{kind}"):
+        fc.clean(source, tmp_path / "out.csv", IMPUTE)
+        assert_frame_equal(pl.read_csv(tmp_path / "out.csv"), expected)
+        assert_frame_equal(IMPUTE.fit(source).transform(source).collect(), expected)
+    assert IMPUTE.fit(source).summary().height == 1
+    assert fc.Recipe(fc.Impute("year")).fit(source).summary()["value"][0] == 2023.5
+
+
+def test_files_whose_types_clash_are_refused(tmp_path):
+    FRAME.write_parquet(tmp_path / "1.parquet")
+    FRAME.cast({"zip": pl.Int64}).write_parquet(tmp_path / "2.parquet")
+    with pytest.raises(fc.FastcleanError, match="column 'zip' is Int64"):
+        fc.scan(tmp_path)
+
+
+def test_a_folder_holds_each_chunk_once_however_often_it_was_encoded(tmp_path):
+    sink = pickle.loads(pickle.dumps(sink_for("parts")(tmp_path / "parts", FRAME.schema)))
+    with sink.open() as write:
+        for row in [0, 1, 2] * 4:
+            sink.encode(Edited(FRAME[row]))
+            write(sink.encode(Edited(FRAME[row])))
+    parts = sorted((tmp_path / "parts").iterdir())
+    assert_frame_equal(pl.concat(map(pl.read_parquet, parts)), pl.concat([FRAME] * 4))
+
+
+def test_the_command_line_takes_the_options_of_scan(tmp_path):
+    (tmp_path / "in.csv").write_bytes(
+        "é\nzip\tx\tday\nm\tkg\t\n1\t1,500\t1/2/2024\n2\t-9\t\nend\n".encode("cp850")
+    )
+    IMPUTE.save(tmp_path / "recipe.toml")
+    flags = (
+        r"--separator \t --decimal , --encoding cp850 --skip-rows 1 --skip-rows-after-header 1 "
+        "--skip-footer 1 --quote-char none --null-values -9 --date-format %d/%m/%Y "
+        "--schema zip=text,x=float32 --infer all --quiet"
+    )
+    paths = [tmp_path / "in.csv", tmp_path / "out.parquet", "--recipe", tmp_path / "recipe.toml"]
+    main(["clean", *map(str, paths), *flags.split()])
+    rows = pl.read_parquet(tmp_path / "out.parquet").rows()
+    assert rows == [("1", 1.5, dt.date(2024, 2, 1)), ("2", 1.5, None)]
