@@ -1,12 +1,18 @@
 """`clean`: from any data to a file, with every change accounted for."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
 from typing import Any, Literal
+
+import polars as pl
 
 from fastclean.engine.inputs import Data, with_table
 from fastclean.engine.table import Table
 from fastclean.errors import ColumnError, OptionError
 from fastclean.files.atomic import PathLike, check_outputs, replacing
+from fastclean.files.sink import Sink
 from fastclean.files.writing import sink_for
 from fastclean.recipe.change_log import LOG_SCHEMA, ChangeLog
 from fastclean.recipe.fitted import FittedRecipe, warn
@@ -63,10 +69,17 @@ def clean(
 
             watchers.append(after := AfterReport(table, programs[0], fitted))
         with ExitStack() as finished:  # nothing is renamed until everything is written
-            sink = make_sink(finished.enter_context(replacing(destination)), schema)
+
+            def staged(
+                make: Callable[[Path, pl.Schema], Sink], path: PathLike, schema: pl.Schema
+            ) -> Sink:
+                sink = make(finished.enter_context(replacing(path)), schema)
+                return replace(sink, chunk_bytes=table.runtime.chunk.bytes)
+
+            sink = staged(make_sink, destination, schema)
             with ExitStack() as log:
                 if changes is not None and make_log:
-                    log_sink = make_log(finished.enter_context(replacing(changes)), LOG_SCHEMA)
+                    log_sink = staged(make_log, changes, LOG_SCHEMA)
                     watchers.append(ChangeLog(table, log_sink, log.enter_context(log_sink.open())))
                 write(table, programs, sink, watchers, stacked)
             summary, rows = counter.summary(fitted.recipe.steps), table.count()

@@ -186,7 +186,7 @@ def test_doubts_get_a_message_that_names_what_settles_them(save, content, messag
     recipe = fc.Recipe(fc.Impute("x"))
     with pytest.raises(fc.FastcleanError, match=message):
         recipe.fit(save(content))
-    assert recipe.fit(save(content), **settled_by).summary().height == 1
+    assert "median" in recipe.fit(save(content), **settled_by).summary()["statistic"]
 
 
 @pytest.mark.parametrize(

@@ -131,8 +131,7 @@ def test_hive_folders_give_columns(tmp_path, kind):
         fc.clean(source, tmp_path / "out.csv", IMPUTE)
         assert_frame_equal(pl.read_csv(tmp_path / "out.csv"), expected)
         assert_frame_equal(IMPUTE.fit(source).transform(source).collect(), expected)
-    assert IMPUTE.fit(source).summary().height == 1
-    assert fc.Recipe(fc.Impute("year")).fit(source).summary()["value"][0] == 2023.5
+    assert fc.quantiles(source, "year", 0.5)["value"].item() == 2023.5
 
 
 def test_files_whose_types_clash_are_refused(tmp_path):

@@ -2,8 +2,10 @@
 
 import itertools
 import secrets
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +20,8 @@ from fastclean.files.source import ChunkSize, Part
 from fastclean.files.streams import feeding
 
 _PARQUET: dict[str, Any] = {"compression_level": 1, "data_page_size": 2**18}
-"""Level 1 writes a third faster than Polars' default of 3, for files about 5% larger."""
+"""A third faster than Polars' defaults, for files about 1% larger."""
+_BATCH_ROWS = 2**17
 
 
 class ArrowSource(FileSource):
@@ -45,14 +48,38 @@ class ArrowSource(FileSource):
         return self._plan
 
 
-class ArrowSink(Sink):
-    def open(self) -> AbstractContextManager[Callable[[Any], object]]:
-        return feeding(lambda plan: plan.sink_ipc(self.path), self.schema)
+class _BatchedSink(Sink):
+    """Polars gathers rows into batches of a set height, so that must suit the rows' width."""
+
+    @abstractmethod
+    def _sink(self, rows: int, plan: pl.LazyFrame) -> None: ...
+
+    @contextmanager
+    def open(self) -> Iterator[Callable[[Any], object]]:
+        with ExitStack() as stack:
+            feed: Callable[[pl.DataFrame], None] | None = None
+
+            def write(frame: pl.DataFrame, last: bool = False) -> None:
+                nonlocal feed
+                if feed is None and (frame.height or last):
+                    width = frame.estimated_size() / max(frame.height, 1) + 4 * frame.width
+                    rows = ChunkSize(_BATCH_ROWS, self.chunk_bytes).rows_at(width)
+                    feed = stack.enter_context(feeding(partial(self._sink, rows), self.schema))
+                if feed:
+                    feed(frame)
+
+            yield write
+            write(pl.DataFrame(schema=self.schema), last=True)
 
 
-class ParquetSink(Sink):
-    def open(self) -> AbstractContextManager[Callable[[Any], object]]:
-        return feeding(lambda plan: plan.sink_parquet(self.path, **_PARQUET), self.schema)
+class ArrowSink(_BatchedSink):
+    def _sink(self, rows: int, plan: pl.LazyFrame) -> None:
+        plan.sink_ipc(self.path, record_batch_size=rows)
+
+
+class ParquetSink(_BatchedSink):
+    def _sink(self, rows: int, plan: pl.LazyFrame) -> None:
+        plan.sink_parquet(self.path, row_group_size=rows, **_PARQUET)
 
 
 class FolderSink(Sink):

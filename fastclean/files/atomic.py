@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+import polars as pl
+
 from fastclean.errors import FileError
 from fastclean.files.finding import files_named
 
@@ -81,6 +83,11 @@ def replacing(path: PathLike) -> Iterator[Path]:
             _remove(staging)
     except OSError as error:
         raise FileError(f"cannot write {name}: {error.strerror or error}.") from None
+    except pl.exceptions.ComputeError as error:  # as Polars' Parquet writer reports a full disk
+        _, is_io, reason = str(error).partition("underlying IO error: ")
+        if not is_io:
+            raise
+        raise FileError(f"cannot write {name}: {reason}.") from None
 
 
 def _take_place(partial: Path, final: Path) -> None:

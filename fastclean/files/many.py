@@ -162,6 +162,9 @@ class ManySource(Source):
     def rows_estimate(self) -> int:
         return sum(member.rows_estimate() or 0 for member in self.members)
 
+    def least_memory(self) -> int:
+        return max(member.least_memory() for member in self.members)
+
     def check_unchanged(self) -> None:
         for member in self.members:
             member.check_unchanged()

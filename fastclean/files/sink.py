@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +37,8 @@ class Sink(ABC):
 
     path: Path
     schema: pl.Schema
+    chunk_bytes: int = field(default=32 * 10**6, kw_only=True)
+    """About how much it may gather before writing."""
 
     copies_source = False
     """Whether it takes unchanged columns from `Edited.part`, so that they need no loading."""

@@ -131,7 +131,7 @@ class PlanSource(Source):
 
     def parts(self, size: ChunkSize, columns: Sequence[str]) -> Iterator[Part]:
         plan = self.plan.select(map(col, columns or self.schema.names()[:1]))
-        return map(FramePart, batches(plan, size.rows_at(16 * len(self.schema))))
+        return map(FramePart, batches(plan, size.rows_at(16 * len(self.schema)), size.bytes))
 
     def lazy(self) -> pl.LazyFrame:
         return self.plan

@@ -163,14 +163,19 @@ class TextFile:
                 text = io.TextIOWrapper(stream, self.encoding, newline="")
                 stream = io.BufferedReader(_AsUtf8(text))
 
+            position = 0
+
             def read(offset: int, known: bytes, size: int) -> bytes:
+                nonlocal position
                 if not self.streamed:  # reading a little twice costs less than joining the two
                     stream.seek(offset + size - 1)
                     size += max(len(stream.readline(2**16)) - 1, 0) if to_line_end else 0
                     stream.seek(offset)
                     return stream.read(size)
-                stream.read(offset + len(known) - stream.tell())
-                return known + stream.read(size - len(known))
+                stream.read(offset + len(known) - position)
+                data = known + stream.read(size - len(known))
+                position = offset + len(data)
+                return data
 
             yield read
 
@@ -239,7 +244,7 @@ def line_ends(data: bytes, ended: bool) -> Integers:
 
 class _AsUtf8(io.RawIOBase):
     def __init__(self, text: io.TextIOBase) -> None:
-        self._text, self._spare, self._given = text, b"", 0
+        self._text, self._spare = text, b""
 
     def readable(self) -> bool:
         return True
@@ -248,11 +253,7 @@ class _AsUtf8(io.RawIOBase):
         data = self._spare or self._text.read(HEAD_BYTES).encode()
         size = min(len(data), len(buffer))
         buffer[:size], self._spare = data[:size], data[size:]
-        self._given += size
         return size
-
-    def tell(self) -> int:
-        return self._given
 
 
 def _undecodable(error: UnicodeError, encoding: str) -> str:

@@ -133,10 +133,10 @@ def _separator(text: str, top: int, options: ScanOptions, likely: str) -> str:
         found = [record for record in islice(records, _RECORDS) if record.extent]
         found = [record for record in found if not record.is_comment] or found
         split = [record for record in found if len(record.raw) > 1]
+        if split and separator == "," and _has_decimal_commas(found):
+            return ";"
         if not split or (len(split) * 2 <= len(found) and _only_stray(found, split)):
             continue
-        if separator == "," and _has_decimal_commas(found):
-            return ";"
         # A header that this separator does not split counts against it twice.
         agreeing = max(Counter(len(record.raw) for record in split).values())
         scores[separator] = agreeing + len(split) - split[0].has_values
@@ -223,7 +223,8 @@ def _check_header(header: Record, rows: Sequence[Record], options: ScanOptions, 
             "keep them."
         )
     body = [row.cells + [""] * len(header.cells) for row in rows[:20]]
-    typed = [c for c in range(header.extent) if _are_values([cells[c] for cells in body[1:]])]
+    later = body[1:] or body
+    typed = [c for c in range(header.extent) if _are_values([cells[c] for cells in later])]
     if options.skip_rows is None and _is_row([header.cells[c] for c in typed]):
         raise FileError(
             f"{where} looks like data, not a header. Pass has_header=False, or give the number of "
