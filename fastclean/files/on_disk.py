@@ -7,6 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
+from fastclean.columns.names import col
 from fastclean.errors import FileError
 from fastclean.files.source import ChunkSize, Source
 from fastclean.files.streams import projected_plan_of, unread
@@ -48,9 +49,27 @@ class ParsedSource(FileSource):
     """A file that Polars' own scan could misread past the head, so that plans load its parts."""
 
     def lazy(self) -> pl.LazyFrame:
-        # Polars cannot see what a Python source reads, and would sink onto the file.
-        claim = unread(pl.scan_csv(self.paths[0], glob=False, schema=self.schema))
-        return pl.concat([projected_plan_of(self._frames, self.schema), claim])
+        return pl.concat([projected_plan_of(self._frames, self.schema), self._claim()])
+
+    def _claim(self) -> pl.LazyFrame:
+        """No rows, from a scan that Polars can see, so that it refuses to sink onto the file.
+
+        Polars opens the scan even so, which must therefore accept any bytes.
+        """
+        line = pl.scan_csv(
+            self.paths[0],
+            glob=False,
+            has_header=False,
+            schema={"": pl.String},
+            quote_char=None,
+            encoding="utf8-lossy",
+            truncate_ragged_lines=True,
+            extra_columns="ignore",
+            raise_if_empty=False,
+            n_rows=1,
+        )
+        nothing = [pl.lit(None, dtype).alias(name) for name, dtype in self.schema.items()]
+        return unread(line).with_columns(nothing).select(map(col, self.schema))
 
     def _frames(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         self.check_unchanged()

@@ -85,7 +85,7 @@ class Block:
     def starts(self, column: int, rows: Integers | None = None) -> Integers:
         rows = np.arange(self.height) if rows is None else rows
         if column:
-            return self.ends[rows, column - 1] + 1
+            return np.add(self.ends[rows, column - 1], 1)
         return np.where(rows > 0, self.ends[rows - 1, -1] + len(self.dialect.newline), 0)
 
     def cells(self, columns: Sequence[int]) -> list[pl.Series]:
@@ -110,7 +110,7 @@ class Block:
             first = codes.take(starts := starts + quoted)
         coded = (first == ord("0")) & among(codes.take(starts + 1, mode="clip"), "0123456789")
         coded |= padded | among(first, "+" + self.dialect.padding)
-        return Edges(padded.any(axis=0), coded.any(axis=0))
+        return Edges(*np.any([padded, coded], axis=1))
 
     def parsed(self, dtypes: Mapping[int, pl.DataType]) -> list[pl.Series]:
         """By Polars, which raises for a cell that is not of its column's dtype."""

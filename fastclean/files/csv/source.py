@@ -32,6 +32,8 @@ _TOTALS = re.compile(
 
 
 class CsvSource(ParsedSource):
+    _rows_estimate: int
+
     def __init__(
         self,
         file: TextFile,
