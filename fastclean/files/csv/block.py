@@ -84,9 +84,9 @@ class Block:
 
     def starts(self, column: int, rows: Integers | None = None) -> Integers:
         rows = np.arange(self.height) if rows is None else rows
-        if column:
-            return np.add(self.ends[rows, column - 1], 1)
-        return np.where(rows > 0, self.ends[rows - 1, -1] + len(self.dialect.newline), 0)
+        before = rows * self.ends.shape[1] + column - 1
+        gap = 1 if column else len(self.dialect.newline)
+        return np.where(before < 0, 0, self.ends.take(before) + gap)
 
     def cells(self, columns: Sequence[int]) -> list[pl.Series]:
         """As text, without quotes and the padding around them."""
