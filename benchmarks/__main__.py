@@ -16,7 +16,7 @@ def main():
         "--rows",
         type=lambda text: int(float(text)),
         default=10**6,
-        help="rows in a frame; files have 2 to 4 times as many (default 1e6; the targets are for 1e7)",
+        help="rows in a frame; files have 2 to 4 times as many (default 1e6; targets: 1e7)",
     )
     parser.add_argument(
         "--file", type=Path, help="run the standard job on your own CSV or Parquet file"

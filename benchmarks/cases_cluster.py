@@ -94,5 +94,6 @@ if __name__ == "__main__":
     job = _Job("one process", file := _files(rows, seed=0))
     fc.clean(job.source, job.destination, RECIPE, executor=meter)
     print(
-        f"{meter.tasks} tasks. Bytes a row: {meter.received / rows:.2f} in, {meter.sent / rows:.2f} out"
+        f"{meter.tasks} tasks; bytes a row: {meter.received / rows:.2f} in,",
+        f"{meter.sent / rows:.2f} out",
     )

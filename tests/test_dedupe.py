@@ -94,9 +94,10 @@ def test_order_is_kept_with_almost_no_memory():
     ],
     ids=lambda series: str(series.dtype),
 )
-def test_any_dtype(distinct):
+@pytest.mark.parametrize("sample_rows", [1, 1000])
+def test_any_dtype(distinct, sample_rows):
     frame = distinct.to_frame("x")
-    with Squeeze(chunk_rows=3)():
+    with Squeeze(chunk_rows=3, sample_rows=sample_rows)():
         assert dedupe(pl.concat([frame, frame.reverse()])).equals(frame)
 
 

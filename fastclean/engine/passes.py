@@ -11,6 +11,7 @@ from fastclean.columns.axis import Integers
 from fastclean.columns.names import OFFSET, ROW, pick
 from fastclean.engine.questions import Compute, Fit, Question, Reduction, Sample, Sampled
 from fastclean.engine.runtime import Runtime
+from fastclean.engine.scratch import compacted
 from fastclean.engine.table import Chunk, Table
 from fastclean.files.source import FrameSource
 
@@ -143,7 +144,8 @@ class _Reduce:
         if self.sample_rows is not None:
             start = chunk.frame.get_column(ROW)[0] if chunk.height else 0
             low, high = np.searchsorted(self.sample_rows, [start, start + chunk.height])
-            sample = pick(chunk.frame, self.sample_columns)[self.sample_rows[low:high] - start]
+            rows = self.sample_rows[low:high] - start
+            sample = compacted(pick(chunk.frame, self.sample_columns)[rows])
         if self.transform:
             chunk = Chunk(self.transform(chunk.frame), chunk.index, chunk.height, chunk.scratch)
         return [reduction.reduce(chunk) for reduction in self.reductions], sample

@@ -6,22 +6,26 @@ share a bucket, so buckets are then searched on their own, on any worker.
 
 import functools
 import math
-from dataclasses import dataclass
-from typing import Any, Literal
+from abc import abstractmethod
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fastclean.columns.axis import Integers, to_floats
-from fastclean.columns.missing import is_missing
-from fastclean.columns.names import OFFSET, pick
+from fastclean.columns.axis import Floats, Integers, to_floats
+from fastclean.columns.missing import is_missing, nulls_as_nan
+from fastclean.columns.names import OFFSET, frame_of, pick
+from fastclean.engine import passes
 from fastclean.engine.marks import Bits, Marks
 from fastclean.engine.passes import Context
 from fastclean.engine.questions import Fit, Reduction, ask
 from fastclean.engine.scratch import KeptArray, read_rows
+from fastclean.engine.slabs import Slabs
 from fastclean.engine.table import Chunk, Table
 
+S = TypeVar("S")
 Words = NDArray[np.uint64]
 Keep = Literal["first", "last", "none"]
 
@@ -40,40 +44,65 @@ class _Piece:
     repeats: Bits
 
 
-@dataclass(frozen=True)
-class _Hashes(Reduction[list[_Piece]]):
+@dataclass(frozen=True, eq=False)
+class _Keyed(Reduction[list[S]]):
+    """A state for each chunk, from the keys and offsets of the rows that could be repeats."""
+
     keys: tuple[str, ...]
     keep: Keep
     match_missing: bool
-    bucket_bits: int
 
     @property
     def columns(self) -> tuple[str, ...]:
         return (*self.keys, OFFSET)
 
-    def reduce(self, chunk: Chunk) -> list[_Piece]:
-        from fastclean.kernels import repeats as kernels
-
+    def reduce(self, chunk: Chunk) -> list[S]:
         frame = chunk.frame
         if not self.match_missing and all(_may_miss(frame.get_column(key)) for key in self.keys):
             missing = (is_missing(key, frame.schema[key]) for key in self.keys)
             frame = pick(frame, self.columns).filter(~pl.all_horizontal(missing))
-        first, second = row_hashes(pick(frame, self.keys))
-        offsets = _read_only(frame.get_column(OFFSET))
-        records, starts = kernels.partition(first, second, offsets, self.bucket_bits)
+        return [self._state(pick(frame, self.keys), frame.get_column(OFFSET), chunk)]
+
+    def merge(self, earlier: list[S], later: list[S]) -> list[S]:
+        earlier += later
+        return earlier
+
+    @abstractmethod
+    def _state(self, keys: pl.DataFrame, offsets: pl.Series, chunk: Chunk) -> S: ...
+
+
+@dataclass(frozen=True, eq=False)
+class _Buckets(_Keyed[_Piece]):
+    bucket_bits: int
+    slabs: Slabs = field(default_factory=Slabs)
+
+    def _state(self, keys: pl.DataFrame, offsets: pl.Series, chunk: Chunk) -> _Piece:
+        from fastclean.kernels import repeats as kernels
+
+        first, second = row_hashes(keys)
+        records, starts = kernels.partition(first, second, _read_only(offsets), self.bucket_bits)
         # With each chunk's own repeats gone, no key can make a bucket much larger than the rest.
         marked, positions = _search(records, starts[np.newaxis], np.zeros(1, np.int64), self.keep)
         repeats = np.zeros(-(-chunk.height // 8), dtype=np.uint8)
         kernels.set_bits(repeats, positions)
-        if len(positions):
-            distinct = np.empty((len(records) - np.count_nonzero(marked == 1) + 1, 2), np.uint64)
-            kernels.drop_repeats(records, starts, marked, distinct)
-            records = distinct[:-1]
-        return [_Piece(chunk.scratch.keep_array(records), starts.astype(np.int32), repeats)]
 
-    def merge(self, earlier: list[_Piece], later: list[_Piece]) -> list[_Piece]:
-        earlier += later
-        return earlier
+        def fill(out: Floats) -> None:
+            kernels.drop_repeats(records, starts, marked, out.view(np.uint64).reshape(-1, 2))
+
+        distinct = len(records) - int(np.count_nonzero(marked == 1))
+        kept = self.slabs.keep(2 * (distinct + 1), fill, chunk.scratch)
+        return _Piece(kept, starts.astype(np.int32), repeats)
+
+
+class _Hashes(_Keyed[tuple[Words, Words, Integers]]):
+    """For a table so small that loading the kernels would take far longer than the work."""
+
+    def _state(
+        self, keys: pl.DataFrame, offsets: pl.Series, chunk: Chunk
+    ) -> tuple[Words, Words, Integers]:
+        comparable = frame_of(map(nulls_as_nan, keys))
+        first, second = (comparable.hash_rows(seed).to_numpy() for seed in _SEEDS)
+        return first, second, offsets.to_numpy().astype(np.int64)
 
 
 def row_hashes(frame: pl.DataFrame) -> tuple[Words, Words]:
@@ -105,12 +134,14 @@ def row_hashes(frame: pl.DataFrame) -> tuple[Words, Words]:
 def mark_repeats(
     context: Context, table: Table, keys: tuple[str, ...], keep: Keep, match_missing: bool
 ) -> Fit[Marks]:
+    rows = 2**25 if context.rows_estimate is None else context.rows_estimate
+    if rows <= passes.SAMPLE_ROWS:
+        return _sorted_marks((yield from ask(_Hashes(keys, keep, match_missing))), keep, table)
     from fastclean.kernels.repeats import set_bits
 
     runtime = context.runtime
-    rows = context.rows_estimate or 2**25
-    bucket_bits = min(max(math.ceil(math.log2(max(rows / _BUCKET_ROWS, 1))), 1), 11)
-    pieces = yield from ask(_Hashes(keys, keep, match_missing, bucket_bits))
+    bucket_bits = min(max(math.ceil(math.log2(rows / _BUCKET_ROWS)), 1), 11)
+    pieces = yield from ask(_Buckets(keys, keep, match_missing, bucket_bits))
     marks = Marks(table.heights or [])
     for index, piece in enumerate(pieces[: len(marks.heights)]):
         marks.of_chunk(index)[:] = piece.repeats
@@ -132,6 +163,19 @@ def mark_repeats(
     return marks
 
 
+def _sorted_marks(hashes: list[tuple[Words, Words, Integers]], keep: Keep, table: Table) -> Marks:
+    marks = Marks(table.heights or [])
+    located = [(a, b, base + offsets) for (a, b, offsets), base in zip(hashes, marks.bases)]
+    first, second, positions = map(np.concatenate, zip(*located))
+    order = np.lexsort([second, first])  # stable, so equal rows stay in order
+    same = (np.diff(first[order]) == 0) & (np.diff(second[order]) == 0)
+    flags = np.zeros(8 * len(marks.bits), dtype=bool)
+    flags[positions[order[1:][same]]] = keep != "last"
+    flags[positions[order[:-1][same]]] |= keep != "first"
+    marks.bits[:] = np.packbits(flags, bitorder="little")
+    return marks
+
+
 def _search_buckets(
     arrays: list[KeptArray], starts: Integers, bases: Integers, keep: Keep
 ) -> Integers:
@@ -141,7 +185,7 @@ def _search_buckets(
     for array, start, size, end in zip(
         arrays, starts[:, 0].tolist(), sizes.tolist(), ends.tolist()
     ):
-        read_rows(array, start, records[end - size : end])
+        read_rows(array, 2 * start, records[end - size : end].view(np.float64).ravel())
     return _search(records, starts + (ends - starts[:, -1])[:, np.newaxis], bases, keep)[1]
 
 

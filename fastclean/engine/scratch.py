@@ -50,6 +50,13 @@ def read_rows(array: KeptArray, start: int, out: NDArray[Any]) -> None:
                 raise FileError(f"the temporary file {array.path} was cut short. Run again.")
 
 
+def compacted(rows: pl.DataFrame) -> pl.DataFrame:
+    """A few rows of a chunk, in a form that does not keep the text of all the others alive."""
+    if any(dtype in (pl.String, pl.Binary) or dtype.is_nested() for dtype in rows.dtypes):
+        return pl.DataFrame.deserialize(rows.serialize())
+    return rows
+
+
 class Scratch:
     """Shared by a job's threads. A copy in another process writes everything to the folder."""
 
