@@ -195,6 +195,7 @@ def test_doubts_get_a_message_that_names_what_settles_them(save, content, messag
         ("", {}, "is empty"),
         ("1.5,2\n3.5,4\n", {}, "has_header=False"),
         ("a,b,c\n1,x,\n2,y,z\n3,Smith, J,\n", {}, "line 4 .*too many fields"),
+        ("t\nhello, world\nb\nc\n", {}, "line 2 .*too many fields"),
         (CLEAN + CLEAN, {}, "line 5 .*second header"),
         (CLEAN.encode("cp1252"), {"encoding": "utf-8"}, "line 2 .*decode.*encoding="),
         (CLEAN.encode("utf-16")[:-1], {}, "decode"),
@@ -207,7 +208,7 @@ def test_doubts_get_a_message_that_names_what_settles_them(save, content, messag
         (CLEAN, {"schema": {"nowhere": pl.Int64}}, "no column 'nowhere'"),
         (CLEAN, {"schema": {"town": pl.Int64}}, "'Malmö' in row 1"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_refusals(read, content, options, message):
     with pytest.raises(fc.FastcleanError, match=message):

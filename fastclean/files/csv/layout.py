@@ -132,36 +132,38 @@ def _separator(text: str, top: int, options: ScanOptions, likely: str) -> str:
         records = _records(text[: top + 2**18], top, Dialect(separator, options.quote_char))
         found = [record for record in islice(records, _RECORDS) if record.extent]
         found = [record for record in found if not record.is_comment] or found
-        split = [record for record in found if len(record.raw) > 1]
-        if split and separator == "," and _has_decimal_commas(found):
+        if separator == "," and _has_decimal_commas(found):
             return ";"
-        if not split or (len(split) * 2 <= len(found) and _only_stray(found, split)):
+        if not (split := _split(found)):
             continue
-        # A header that this separator does not split counts against it twice.
+        # Rows count twice if they agree, and a separator that misses the header loses ties.
         agreeing = max(Counter(len(record.raw) for record in split).values())
         scores[separator] = agreeing + len(split) - split[0].has_values
     return max(scores, key=scores.__getitem__) if scores else likely
 
 
-def _only_stray(found: Sequence[Record], split: Sequence[Record]) -> bool:
-    """Whether a separator that few records have is part of their values."""
-    is_header, is_ending = split[0] is found[0], found[-len(split) :] == split and len(split) > 1
-    return not (is_header or is_ending) or (is_header and split[0].has_values)
+def _split(found: Sequence[Record]) -> list[Record]:
+    """The records with several fields, unless they are so few that they only hold a stray mark."""
+    split = [record for record in found if len(record.raw) > 1]
+    if not split or len(split) * 2 > len(found):
+        return split
+    is_header = split[0] is found[0] and not split[0].has_values
+    under_titles = len(split) > 1 and list(found[-len(split) :]) == split
+    return split if is_header or under_titles else []
 
 
 def _has_decimal_commas(found: Sequence[Record]) -> bool:
     """Whether it is one named column of numbers such as 1,5."""
     rows = [",".join(record.raw) for record in found[1:]]
     numbers = all(is_value(row) or row.lower() in MARKERS for row in rows)
-    return len(found[0].raw) == 1 and numbers
+    return numbers and "," in "".join(rows) and len(found[0].raw) == 1
 
 
 def _first_of_table(records: Sequence[Record], has_header: bool) -> int:
     """The index of the first record that is no title or comment."""
     plain = [record for record in records if not record.is_comment] or records
-    split = [len(record.raw) for record in plain if len(record.raw) > 1]
-    width = Counter(split or [1]).most_common(1)[0][0]
-    extent = max(record.extent for record in plain if len(record.raw) == width)
+    width = Counter([len(record.raw) for record in _split(plain)] or [1]).most_common(1)[0][0]
+    extent = max((record.extent for record in plain if len(record.raw) == width), default=1)
     index = 0
     while index + 1 < len(records):
         record, following = records[index : index + 2]
