@@ -7,6 +7,8 @@ import time
 import polars as pl
 import psutil
 
+_ONCE_IS_ENOUGH = 20  # seconds
+
 
 def test_case(benchmark, run, case, tool):
     data = run.data_for(case)
@@ -20,9 +22,11 @@ def test_case(benchmark, run, case, tool):
         case.agree(run.answer, answer)
     peak = getattr(answer, "peak_bytes", peak)
     del answer
-    rounds = min(max(int(run.options.seconds / seconds), 1), 200)
-    benchmark.pedantic(work, [given], rounds=rounds)
-    run.record(case, tool, data, benchmark.stats.stats.median, peak)
+    if seconds < _ONCE_IS_ENOUGH:
+        rounds = min(max(int(run.options.seconds / seconds), 1), 200)
+        benchmark.pedantic(work, [given], rounds=rounds)
+        seconds = benchmark.stats.stats.median
+    run.record(case, tool, data, seconds, peak)
 
 
 def _watched(work, given):

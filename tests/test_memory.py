@@ -81,7 +81,7 @@ def rows(*_):
         yield pl.DataFrame({"x": np.random.default_rng(count).random(200_000)})
 
 plan = register_io_source(rows, schema={"x": pl.Float64})
-fc.clean(plan, "out.parquet", fc.Recipe(fc.Dedupe()), memory_limit="340MB", temp_dir=".")
+fc.clean(plan, "out.parquet", fc.Recipe(fc.Dedupe()), memory_limit="350MB", temp_dir=".")
 """
 
 
@@ -125,3 +125,18 @@ def test_a_dtype_that_only_polars_knows(tmp_path):
     recipe = fc.Recipe(fc.Dedupe())
     fc.clean(tmp_path / "in.parquet", tmp_path / "out.parquet", recipe, chunk_rows=999)
     assert_frame_equal(pl.read_parquet(tmp_path / "out.parquet"), frame.head(3000))
+
+
+@pytest.mark.parametrize("rows", [0, 5000])
+def test_a_wide_table_keeps_its_dtypes(tmp_path, rows):
+    x = pl.col("x")
+    dtypes = [pl.Float32, pl.Float16, pl.UInt16, pl.Date, pl.Time, pl.Datetime("ns", "Asia/Tokyo")]
+    dtypes += [pl.Duration("ms"), pl.Decimal(30, 2), pl.Boolean, pl.String]
+    labels = [pl.Categorical, pl.Enum(["2", "1", "0"]), pl.Binary]
+    frame = FRAME.head(rows).with_columns(
+        *(x.cast(dtypes[i % 10]).alias(f"a{i}") for i in range(110)),
+        *(x.mod(2).cast(pl.String).cast(dtype).alias(f"b{i}") for i, dtype in enumerate(labels)),
+        nothing=None,
+    )
+    fc.clean(frame, tmp_path / "out.parquet", fc.Recipe(), chunk_rows=999)
+    assert_frame_equal(pl.read_parquet(tmp_path / "out.parquet"), frame)

@@ -11,7 +11,7 @@ from fastclean.engine.cluster import connect
 from fastclean.errors import MemoryLimitError
 from fastclean.files.atomic import check_outputs
 
-_PROCESS = 60 * MB
+_PROCESS = 50 * MB
 """Python with Polars imported, which a limit on the whole process must cover too."""
 
 

@@ -10,10 +10,10 @@ from fastclean.errors import MemoryLimitError, OptionError
 from fastclean.files.source import MAX_CHUNK_ROWS, ChunkSize
 
 MB = 10**6
-LIBRARIES = 260 * MB
+LIBRARIES = 280 * MB
 """What Numba, NumPy, PyArrow and Polars' code add to a process as they load."""
-_NEW_CODE = 100 * MB  # what may be left of that once Numba is loaded
-_LEAST_USABLE = 80 * MB
+_NEW_CODE = 120 * MB  # what may be left of that once Numba is loaded
+_LEAST_USABLE = 70 * MB
 SMALLEST = LIBRARIES + _LEAST_USABLE
 
 

@@ -1,7 +1,9 @@
 """The resources of one call: its budget, scratch space, workers and progress bar."""
 
 import concurrent.futures as futures
+import ctypes
 import itertools
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -81,6 +83,13 @@ class Runtime:
                     "this input cannot be split, so its rows are read here and sent to the "
                     "workers. Parquet or uncompressed CSV files would let each read its own."
                 )
+
+    def release_memory(self) -> None:
+        """Under a limit, hand back what the last pass freed: Polars' allocator cannot reuse it."""
+        if self._limited and sys.platform == "linux":
+            getattr(ctypes.CDLL(None), "malloc_trim", int)(0)
+        if self._limited and "pyarrow" in sys.modules:
+            sys.modules["pyarrow"].default_memory_pool().release_unused()
 
     def run(self, tasks: Iterable[Callable[[], T]], *, local: bool = False) -> Iterator[T]:
         """Each task's result, in order, with only a few tasks in flight.

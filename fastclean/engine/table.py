@@ -60,6 +60,7 @@ class Table:
         if ROW in columns and self.rows is None and self.source.repeatable:
             self.count()
         self._passes += 1
+        self.runtime.release_memory()
         progress = self.runtime.progress
         progress.begin(label or f"Pass {self._passes}", self.rows or self.source.rows_estimate())
         heights, store = [], []

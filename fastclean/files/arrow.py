@@ -1,26 +1,29 @@
 """The binary formats: Arrow IPC in and out, and Parquet out."""
 
+import io
 import itertools
 import secrets
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from functools import partial
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from fastclean.columns.axis import is_quantity
 from fastclean.errors import FileError
 from fastclean.files.atomic import part_name
 from fastclean.files.on_disk import FileSource
+from fastclean.files.output import appending
 from fastclean.files.parquet import ParquetPart
 from fastclean.files.sink import Edited, Sink
 from fastclean.files.source import ChunkSize, Part
 from fastclean.files.streams import feeding
 
-_PARQUET: dict[str, Any] = {"compression_level": 1, "data_page_size": 2**18}
-"""A third faster than Polars' defaults, for files about 1% larger."""
+Write = Callable[[pl.DataFrame], object]
+
+_WIDE = 100  # columns
 _BATCH_ROWS = 2**17
 
 
@@ -49,22 +52,22 @@ class ArrowSource(FileSource):
 
 
 class _BatchedSink(Sink):
-    """Polars gathers rows into batches of a set height, so that must suit the rows' width."""
+    """Rows are gathered into batches of a set height, which must suit the first rows' width."""
 
     @abstractmethod
-    def _sink(self, rows: int, plan: pl.LazyFrame) -> None: ...
+    def _writer(self, first: pl.DataFrame, rows: int) -> AbstractContextManager[Write]: ...
 
     @contextmanager
-    def open(self) -> Iterator[Callable[[Any], object]]:
+    def open(self) -> Iterator[Write]:
         with ExitStack() as stack:
-            feed: Callable[[pl.DataFrame], None] | None = None
+            feed: Write | None = None
 
             def write(frame: pl.DataFrame, last: bool = False) -> None:
                 nonlocal feed
                 if feed is None and (frame.height or last):
                     width = frame.estimated_size() / max(frame.height, 1) + 4 * frame.width
                     rows = ChunkSize(_BATCH_ROWS, self.chunk_bytes).rows_at(width)
-                    feed = stack.enter_context(feeding(partial(self._sink, rows), self.schema))
+                    feed = stack.enter_context(self._writer(frame, rows))
                 if feed:
                     feed(frame)
 
@@ -73,13 +76,62 @@ class _BatchedSink(Sink):
 
 
 class ArrowSink(_BatchedSink):
-    def _sink(self, rows: int, plan: pl.LazyFrame) -> None:
-        plan.sink_ipc(self.path, record_batch_size=rows)
+    def _writer(self, first: pl.DataFrame, rows: int) -> AbstractContextManager[Write]:
+        return feeding(lambda plan: plan.sink_ipc(self.path, record_batch_size=rows), self.schema)
+
+
+class _Appender(io.BytesIO):
+    """A file object that hands on what is written to it."""
+
+    def __init__(self, append: Callable[[bytes], None]) -> None:
+        self._append = append
+
+    def write(self, data: Any) -> int:
+        self._append(data)
+        return len(data)
 
 
 class ParquetSink(_BatchedSink):
-    def _sink(self, rows: int, plan: pl.LazyFrame) -> None:
-        plan.sink_parquet(self.path, row_group_size=rows, **_PARQUET)
+    def _writer(self, first: pl.DataFrame, rows: int) -> AbstractContextManager[Write]:
+        def sink(plan: pl.LazyFrame) -> None:
+            with appending(self.path) as append:
+                plan.sink_parquet(_Appender(append), row_group_size=rows, **_encoding(first))
+
+        flat = all(
+            dtype not in (pl.Int128, pl.UInt128) and not dtype.is_nested() for dtype in first.dtypes
+        )
+        if first.width > _WIDE and flat:
+            return self._wide_writer(2 * rows)
+        return feeding(sink, self.schema)
+
+    @contextmanager
+    def _wide_writer(self, rows: int) -> Iterator[Write]:
+        """Until the file ends, Polars holds 4 kB for each column of each row group; PyArrow 1."""
+        import pyarrow.parquet
+
+        held = [pl.DataFrame(schema=self.schema)]
+        coded = [name for name, dtype in self.schema.items() if not dtype.is_float()]
+        schema = held[0].to_arrow().schema
+        options = {"compression": "zstd", "compression_level": 3, "use_dictionary": coded}
+        with pyarrow.parquet.ParquetWriter(self.path, schema, **options) as writer:
+
+            def write(frame: pl.DataFrame, least: int = rows) -> None:
+                held.append(frame)
+                if sum(map(len, held)) >= least:
+                    writer.write_table(pyarrow.concat_tables(each.to_arrow() for each in held))
+                    held.clear()
+
+            yield write
+            write(pl.DataFrame(schema=self.schema), least=1)
+
+
+def _encoding(rows: pl.DataFrame) -> dict[str, Any]:
+    """On numbers, zstd's level 1 is a third faster than Polars' 3 and about 1% larger."""
+    text = sum(column.estimated_size() for column in rows if not is_quantity(column.dtype))
+    return {
+        "compression_level": 3 if 4 * text > rows.estimated_size() else 1,
+        "data_page_size": 2**18,
+    }
 
 
 class FolderSink(Sink):
@@ -89,7 +141,7 @@ class FolderSink(Sink):
         if (rows := chunk.rows()).is_empty():
             return None
         name = f"{secrets.token_hex(8)}.unclaimed"
-        rows.write_parquet(self.path / name, **_PARQUET)
+        rows.write_parquet(self.path / name, **_encoding(rows))
         return name
 
     @contextmanager

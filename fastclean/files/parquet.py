@@ -143,7 +143,7 @@ class ParquetSource(FileSource):
         """Page by page. If a page of every column would not fit, most go by way of a file."""
         import pyarrow
 
-        width = max(4 * size.bytes // _PAGE_BYTES, 1)
+        width = max(3 * size.bytes // _PAGE_BYTES, 1)
         with _reading(self.paths[0]), self._open() as reader, ExitStack() as spools:
 
             def batches(first: int) -> Iterator[Any]:

@@ -84,7 +84,18 @@ def save_fit(
         msgspec.to_builtins(_SavedFit(FIT_FORMAT, saved, notes, detected))
     )
     with replacing(path) as partial:
-        partial.write_bytes(msgspec.json.format(msgspec.json.encode(document), indent=1) + b"\n")
+        partial.write_bytes(_json(document) + b"\n")
+
+
+def _json(value: Any, indent: bytes = b"\n") -> bytes:
+    """Indented, but with each list of plain values on one line."""
+    inner = indent + b" "
+    if isinstance(value, dict) and value:
+        items = (msgspec.json.encode(key) + b": " + _json(v, inner) for key, v in value.items())
+        return b"{" + inner + (b"," + inner).join(items) + indent + b"}"
+    if isinstance(value, list) and value and isinstance(value[0], dict | list):
+        return b"[" + inner + (b"," + inner).join(_json(v, inner) for v in value) + indent + b"]"
+    return msgspec.json.encode(value)
 
 
 def load_fit(path: PathLike) -> tuple[list[Step], list[Rule], list[str], dict[str, Any]]:
