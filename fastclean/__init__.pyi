@@ -1,4 +1,4 @@
-from . import plot as plot  # type: ignore[attr-defined]
+from . import plot as plot
 from .cleaning import clean as clean
 from .errors import FastcleanError as FastcleanError
 from .errors import FastcleanWarning as FastcleanWarning
