@@ -1,5 +1,6 @@
 """One function for each command, named after it."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -67,6 +68,7 @@ def _clean(
 def _running(quiet: bool, options: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """The options as the library takes them."""
     options = options | {"progress": not quiet}
+    logging.getLogger("fastclean").disabled = quiet
     limit = to_bytes(options["memory_limit"]) if "memory_limit" in options else None
     if limit is not None:
         options["memory_limit"] = max(limit - _PROCESS, 0)

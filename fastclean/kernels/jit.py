@@ -1,11 +1,13 @@
 """Numba's options, and the few instructions that it does not offer."""
 
+import logging
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from numba import types
+from numba.core import event
 from numba.extending import intrinsic as _intrinsic
 from numpy.typing import NDArray
 
@@ -32,6 +34,27 @@ def _compile(function: F, fastmath: bool | set[str]) -> F:
         return cast(F, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # there is no folder that the cache could be written to
         return cast(F, numba.njit(**options)(function))
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """Says once why a first run pauses. Loading a kernel from the cache raises no event."""
+
+    said = False
+
+    def on_start(self, compiling: Any) -> None:
+        if not self.said and compiling.data["dispatcher"].py_func.__module__.startswith(
+            __package__
+        ):
+            self.said = True
+            logging.getLogger("fastclean").warning(
+                "fastclean is compiling kernels for their first use."
+            )
+
+    def on_end(self, compiling: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
 
 
 def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
