@@ -12,10 +12,15 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import fastclean as fc
+from fastclean.columns.names import ROW
 from fastclean.engine.budget import to_bytes
+from fastclean.engine.passes import Solver
+from fastclean.engine.questions import Sample, ask
+from fastclean.engine.runtime import Runtime
 from fastclean.engine.scratch import Scratch
+from fastclean.engine.table import Table
 from fastclean.files.parquet import ParquetSource
-from fastclean.files.source import ChunkSize
+from fastclean.files.source import ChunkSize, PlanSource
 from tests.strategies import Squeeze
 
 FRAME = pl.DataFrame({"x": np.arange(5000) % 3000, "y": np.arange(5000) % 3000 / 7})
@@ -140,3 +145,16 @@ def test_a_wide_table_keeps_its_dtypes(tmp_path, rows):
     )
     fc.clean(frame, tmp_path / "out.parquet", fc.Recipe(), chunk_rows=999)
     assert_frame_equal(pl.read_parquet(tmp_path / "out.parquet"), frame)
+
+
+def test_a_sample_of_long_text_is_thinned():
+    frame = FRAME.with_row_index().with_columns(text=pl.format("{}" + "x" * 500, "index"))
+
+    def sample():
+        return (yield from ask(Sample(("index", "text", ROW))))
+
+    with Squeeze(chunk_rows=333, sample_rows=5000, states=10**6)(), Runtime() as runtime:
+        found = Solver(Table(PlanSource(frame.lazy()), runtime), ["index", "text"]).solve(sample())
+    assert not found.complete
+    assert 100_000 < found.frame["text"].estimated_size() <= 250_000
+    assert found.frame["index"].to_list() == found.frame[ROW].to_list()

@@ -1,6 +1,7 @@
 """The command line."""
 
 import os
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from fastclean.errors import FastcleanError, FastcleanWarning
 
 def main(arguments: Sequence[str] | None = None) -> None:
     options = vars(parser().parse_args(arguments))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that temporary files go too
     try:
         # Imported late, so that `--help` does not wait for Polars.
         from fastclean.cli import commands

@@ -19,7 +19,8 @@ T = TypeVar("T")
 Transform = Callable[[pl.DataFrame], pl.DataFrame]
 
 SAMPLE_ROWS = 2**15
-"""The smallest sample. A table of no more rows is its own sample."""
+"""The usual smallest sample. A table of no more rows is its own sample."""
+_LEAST_SAMPLE = 64  # rows, however little memory there is
 
 
 class View(Protocol):
@@ -93,26 +94,26 @@ class Solver:
         rows = self._choose_rows() if draws else None
         work = _Reduce(reductions, transform, rows, self._columns)
         states: list[Any] | None = None
-        drawn = []
+        drawn = _Drawn(self.table.runtime.budget.states // 4)
         for later, sample in self.table.scan(work, {*needed, *([ROW, *self._columns] * draws)}):
-            drawn.append(sample)
+            drawn.add(sample)
             states = later if states is None else [
                 reduction.merge(a, b) for reduction, a, b in zip(reductions, states, later)
             ]  # fmt: skip
         if states is None:
             empty = self._with_hidden(np.arange(0), pl.DataFrame(schema=self.table.source.schema))
             states, sample = work(Chunk(empty, 0, 0, self.table.runtime.scratch))
-            drawn.append(sample)
+            drawn.add(sample)
         if rows is not None:
-            self._sample = rows, pl.concat(drawn, rechunk=True)
+            self._sample = rows[:: drawn.stride], pl.concat(drawn.frames, rechunk=True)
         return dict(zip(reductions, states))
 
     def _choose_rows(self) -> Integers:
         """One random row from each of equal stretches, which no order in the data can fool."""
         total = self.table.count()
-        affordable = self.table.runtime.budget.states // (32 * max(len(self._columns), 1))
+        affordable = self.table.runtime.budget.states // (36 * max(len(self._columns), 1))
         # Near n^(2/3), sorting the sample costs about as much as selecting among the values kept.
-        size = min(max(SAMPLE_ROWS, int(1.5 * total ** (2 / 3))), max(affordable, 64))
+        size = min(max(SAMPLE_ROWS, int(1.5 * total ** (2 / 3))), max(affordable, _LEAST_SAMPLE))
         if total <= size:
             return np.arange(total)
         spots = np.arange(size) + np.random.default_rng(0).random(size)
@@ -130,6 +131,27 @@ class Solver:
     def _with_hidden(self, rows: Integers, frame: pl.DataFrame) -> pl.DataFrame:
         marks = [marks.at(rows).alias(name) for name, marks in self.table.marks.items()]
         return frame.hstack([pl.Series(ROW, rows), pl.Series(OFFSET, rows, pl.UInt32), *marks])
+
+
+@dataclass
+class _Drawn:
+    """Every `stride`-th of the sampled rows. Long text is known to be too much only as it comes."""
+
+    most_bytes: int
+    frames: list[pl.DataFrame] = field(default_factory=list)
+    stride: int = 1
+    seen: int = 0
+    size: float = 0
+
+    def add(self, rows: pl.DataFrame | None) -> None:
+        if rows is None:
+            return
+        first, self.seen = -self.seen % self.stride, self.seen + rows.height
+        self.frames.append(rows if self.stride == 1 else compacted(rows[first :: self.stride]))
+        self.size += self.frames[-1].estimated_size()
+        while self.size > self.most_bytes and self.seen > 2 * _LEAST_SAMPLE * self.stride:
+            self.frames, self.stride = [compacted(pl.concat(self.frames)[::2])], 2 * self.stride
+            self.size = self.frames[0].estimated_size()
 
 
 @dataclass(frozen=True)

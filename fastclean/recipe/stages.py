@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from fastclean.columns.names import HIDDEN
 from fastclean.errors import ColumnError, FastcleanError, MemoryLimitError, OptionError
 from fastclean.files.source import Source, TypeChanged
 from fastclean.steps.base import Footprint, Step, UnusableColumn
@@ -59,6 +60,11 @@ def blaming(index: int, step: Step) -> Iterator[None]:
 
 def plan(steps: Sequence[Step], schema: pl.Schema, source: Source | None = None) -> Plan:
     """Check the steps against a schema, and give each the earliest stage that it can have."""
+    for name in schema:
+        if name.startswith(HIDDEN):
+            raise ColumnError(
+                f"column {name!r} has a name that fastclean keeps for itself. Rename it."
+            )
     planned: list[Planned] = []
     columns, added = pl.Schema(schema), set[str]()
     for index, step in enumerate(steps):
