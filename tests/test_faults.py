@@ -5,6 +5,7 @@ import signal
 import stat
 import subprocess
 import sys
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -134,6 +135,20 @@ def test_only_a_folder_of_parts_is_replaced(source, tmp_path):
     with pytest.raises(fc.FastcleanError, match=r"'mine\.parquet', which would be lost"):
         fc.clean(source, tmp_path / "out", RECIPE)
     assert contents(tmp_path) == before
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="cannot swap two folders")
+def test_a_folder_is_never_absent_while_it_is_replaced(source, tmp_path, monkeypatch):
+    fc.clean(pl.DataFrame({"x": [1]}), tmp_path / "out", RECIPE)
+    rename = Path.rename
+
+    def watched(old, new):
+        rename(old, new)
+        assert (tmp_path / "out").exists()
+
+    monkeypatch.setattr(Path, "rename", watched)
+    fc.clean(source, tmp_path / "out", RECIPE)
+    assert pl.read_parquet(tmp_path / "out/*.parquet").height == 20_000
 
 
 def test_a_replaced_file_keeps_its_permissions_and_links(source, tmp_path):

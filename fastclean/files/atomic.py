@@ -1,8 +1,10 @@
 """Outputs that appear whole or not at all."""
 
+import ctypes
 import os
 import re
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -98,7 +100,21 @@ def _take_place(partial: Path, final: Path) -> None:
         shutil.copymode(final, partial)
     if not final.is_dir():
         partial.replace(final)
-        return
+    elif not _exchange(partial, final):
+        _replace_in_two_steps(partial, final)
+
+
+def _exchange(one: Path, other: Path) -> bool:
+    """Swap two absolute paths in one step, if the system can. A rename cannot replace a folder."""
+    if sys.platform == "win32":
+        return False
+    system, first, second, swap = ctypes.CDLL(None), bytes(one), bytes(other), 2
+    if hasattr(system, "renameat2"):  # Linux
+        return not system.renameat2(0, first, 0, second, swap)
+    return hasattr(system, "renamex_np") and not system.renamex_np(first, second, swap)  # macOS
+
+
+def _replace_in_two_steps(partial: Path, final: Path) -> None:
     old = partial.with_name("old")
     try:
         final.rename(old)
