@@ -149,6 +149,36 @@ def test_a_blank_line_in_a_single_column_is_a_gap(read):
     assert read("x\n1,5\n2\n3,25\n")["x"].to_list() == [1.5, 2, 3.25]
 
 
+@pytest.mark.filterwarnings("ignore::fastclean.FastcleanWarning")
+@pytest.mark.parametrize(
+    ("content", "names", "rows"),
+    [
+        ("Source,census,\n\nland,code,1960,1961,\nChad,TD,3,4,\n", "land,code,1960,1961", 1),
+        ("place,1/22/20,1/23/20\nChad,1,2\nPeru,2,3\n", "place,1/22/20,1/23/20", 2),
+        ("# of beds,town\nsome,Oslo\n3,Rome\n", "# of beds,town", 2),
+        ("Report\n\nweight\n71\nNA\n80\n", "weight", 3),
+        ("weight\nheavy\n71\n80\n", "weight", 3),
+    ],
+)
+def test_headers_that_look_like_something_else(read, content, names, rows):
+    frame = read(content)
+    assert (",".join(frame.columns), frame.height) == (names, rows)
+
+
+def test_an_early_year_in_four_digits_is_a_year(read):
+    assert read("day\n2024-01-05\n0001-01-01\n")["day"][1] == dt.date(1, 1, 1)
+
+
+def test_ip_addresses_are_no_numbers(read):
+    assert read("ip;n\n192.168.100.200;1\n172.217.160.110;2\n")["ip"].dtype == pl.String
+
+
+def test_a_fit_does_not_bring_decimal_commas_to_a_file_of_commas(save, tmp_path):
+    fitted = fc.Recipe(fc.Impute("x")).fit(save("n;x\n1;1,5\n"))
+    fc.clean(save("n,x\n1,\n2,3\n"), tmp_path / "out.csv", fitted)
+    assert (tmp_path / "out.csv").read_text() == "n,x\n1,1.5\n2,3\n"
+
+
 def test_quotes_inside_a_field_are_text(read):
     rows = read('n,item\n1,5" nail\n2, "a, ""b""" \n3,"Big" Joe\n4," x "\n')["item"]
     assert rows.to_list() == ['5" nail', 'a, "b"', '"Big" Joe', " x "]
@@ -168,6 +198,8 @@ def test_unnamed_and_repeated_columns_get_names(read):
     [
         ("x\n01/02/2024\n03/04/2024\n", "day-first.*date_format=", {"date_format": "%d/%m/%Y"}),
         ('x,y\n"1,234",1\n7,2\n', "'1,234' in row 1.*decimal=", {"decimal": ","}),
+        ('x,y\n1.234,"1,2"\n7,2\n', "'1.234' in row 1.*decimal=", {"decimal": "."}),
+        ('x,y\n1.234,1\n"1,5",2\n', "'1,5' in row 2.*decimal=", {"decimal": ","}),
         ("x;y\n1.234;1\n7;2\n", "'1.234' in row 1.*decimal=", {"decimal": "."}),
         (
             "x,y\n1,1\n\n2,2\noops,3\n",
@@ -196,6 +228,8 @@ def test_doubts_get_a_message_that_names_what_settles_them(save, content, messag
         ("1.5,2\n3.5,4\n", {}, "has_header=False"),
         ("a,b,c\n1,x,\n2,y,z\n3,Smith, J,\n", {}, "line 4 .*too many fields"),
         ("t\nhello, world\nb\nc\n", {}, "line 2 .*too many fields"),
+        ("a,b\nr1,1,2\nr2,3,4\n", {}, "one name too few"),
+        (CLEAN, {"schema": {"amount": pl.Decimal(9, 1)}}, "'-0.75' in row 3"),
         (CLEAN + CLEAN, {}, "line 5 .*second header"),
         (CLEAN.encode("cp1252"), {"encoding": "utf-8"}, "line 2 .*decode.*encoding="),
         (CLEAN.encode("utf-16")[:-1], {}, "decode"),
@@ -208,7 +242,7 @@ def test_doubts_get_a_message_that_names_what_settles_them(save, content, messag
         (CLEAN, {"schema": {"nowhere": pl.Int64}}, "no column 'nowhere'"),
         (CLEAN, {"schema": {"town": pl.Int64}}, "'Malmö' in row 1"),
     ],
-    ids=range(15),
+    ids=range(17),
 )
 def test_refusals(read, content, options, message):
     with pytest.raises(fc.FastcleanError, match=message):
@@ -253,6 +287,7 @@ def test_a_clean_file_gets_no_note(read):
         ("1", "word", "word"),
         ("1", '"1,234.5"', 1234.5),
         ("true", "maybe", "maybe"),
+        ("2024-01-05", "24-01-05", "24-01-05"),
         ("2024-01-05", "2024-01-05 10:00", dt.datetime(2024, 1, 5, 10)),
         ("13/01/2024", "13/01/24", dt.date(2024, 1, 13)),
     ],

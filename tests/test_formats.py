@@ -95,6 +95,46 @@ def test_a_worksheet_reads_as_a_csv_file_does(tmp_path):
         fc.scan(tmp_path / "in.xlsx", sheet="Sale")
 
 
+def test_a_sheets_own_numbers_ignore_the_decimal_mark_of_its_text(tmp_path):
+    xlsxwriter = pytest.importorskip("xlsxwriter")
+    pytest.importorskip("fastexcel")
+    with xlsxwriter.Workbook(tmp_path / "in.xlsx", {"default_date_format": "hh:mm"}) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["number", "typed", "thousands", "at"])
+        sheet.write_row(1, 0, [1.234, "1,5", "1.234", dt.time(10, 30)])
+    rows = fc.scan(tmp_path / "in.xlsx", decimal=",", sheet="0").collect().rows()
+    assert rows == [(1.234, 1.5, 1234, "10:30:00")]
+
+
+@pytest.mark.parametrize("value", [float("inf"), [float("-inf")], b"a", {"inner": b"a"}])
+def test_what_json_cannot_hold_is_refused(tmp_path, value):
+    frame = pl.DataFrame({"x": [1], "odd": [value]})
+    with pytest.raises(fc.FastcleanError, match=r"JSON cannot hold .*'odd'"):
+        fc.clean(frame, tmp_path / "out.ndjson", IMPUTE)
+
+
+def test_a_schema_does_not_cut_json_fractions(tmp_path):
+    (tmp_path / "in.ndjson").write_text('{"x":1.5,"n":2.0}\n')
+    assert fc.scan(tmp_path / "in.ndjson", schema={"n": pl.Int8}).collect().rows() == [(1.5, 2)]
+    with pytest.raises(fc.FastcleanError, match="'x' holds fractions"):
+        fc.scan(tmp_path / "in.ndjson", schema={"x": pl.Int8}).collect()
+
+
+def test_nan_in_ndjson_is_named(tmp_path):
+    (tmp_path / "in.ndjson").write_text('{"x":1}\n{"x":NaN}\n')
+    with pytest.raises(fc.FastcleanError, match="line 2 holds NaN"):
+        fc.scan(tmp_path / "in.ndjson")
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_a_relative_path_is_read_from_any_working_folder(tmp_path, monkeypatch, ending):
+    monkeypatch.chdir(tmp_path)
+    fc.clean(FRAME, f"in.{ending}", IMPUTE)
+    plan = fc.scan(f"in.{ending}")
+    monkeypatch.chdir(tmp_path.parent)
+    assert_frame_equal(plan.collect(), FILLED)
+
+
 def test_files_that_differ_are_one_table(tmp_path):
     (tmp_path / "1.csv").write_text("day,zip,x\n01/02/2024,10001,1\n02/02/2024,7,\n")
     (tmp_path / "2.csv.gz").write_bytes(gzip.compress(b"X;ZIP;Day\n2.50;02134;13/02/2024\n"))

@@ -11,7 +11,7 @@ from typing import Self
 import polars as pl
 
 from fastclean.columns.names import col, pick
-from fastclean.errors import FileError
+from fastclean.errors import ColumnError, FileError
 from fastclean.files.on_disk import ParsedSource
 from fastclean.files.options import ScanOptions
 from fastclean.files.sink import Edited, TextSink
@@ -38,6 +38,14 @@ class NdjsonPart(Part):
             frame.schema.get(name, pl.Null) not in (self.schema[name], pl.Null) for name in columns
         ):
             frame = _parse(self.piece, self.schema)
+        for name in self.given.keys() & columns & frame.schema.keys():
+            values = frame.get_column(name).alias("")
+            if (
+                self.given[name].is_integer()
+                and values.dtype.is_float()
+                and (values % 1 != 0).any()
+            ):
+                raise FileError(f"column {name!r} holds fractions. Change its dtype in schema=.")
         found = {name: col(name) if name in frame else pl.lit(None) for name in columns}
         try:
             frame = frame.with_columns(self._typed(*each) for each in found.items())
@@ -106,17 +114,22 @@ def _parse(piece: Piece, schema: pl.Schema | None = None) -> pl.DataFrame:
     try:
         return pl.read_ndjson(data, schema=schema, infer_schema_length=None)
     except pl.exceptions.PolarsError as error:
-        raise FileError(f"cannot read {piece.file.path}: {_fault(piece) or error}.") from None
+        reason = str(error).partition("\n")[0]
+        fault = _fault(piece) or f"a key holds values that no one column can ({reason})"
+        raise FileError(f"cannot read {piece.file.path}: {fault}.") from None
 
 
 def _fault(piece: Piece) -> str | None:
     """Polars does not say which line it could not read."""
     for number, line in enumerate(piece.read().splitlines(), piece.line):
+        words: list[str] = []
         try:
-            if line.strip() and not isinstance(json.loads(line), dict):
+            if line.strip() and not isinstance(json.loads(line, parse_constant=words.append), dict):
                 return f"line {number} is not a JSON object"
         except (ValueError, RecursionError):
             return f"line {number} is not whole JSON, so the file may be truncated"
+        if words:
+            return f"line {number} holds {words[0]}, which is not JSON. Write null in its place"
     return None
 
 
@@ -132,6 +145,24 @@ def _widest(known: pl.Schema, found: pl.Schema, piece: Piece) -> pl.Schema:
 
 class NdjsonSink(TextSink):
     def _text(self, chunk: Edited) -> bytes:
-        text = io.BytesIO()
-        chunk.rows().write_ndjson(text)
+        rows, text = chunk.rows(), io.BytesIO()
+        for column in rows:
+            _check_is_json(column.name, column.alias(""))
+        rows.write_ndjson(text)
         return text.getvalue()
+
+
+def _check_is_json(name: str, values: pl.Series) -> None:
+    """Polars would write an infinity as null, and panic at bytes."""
+    if values.dtype == pl.Struct:
+        for field in values.struct.unnest():
+            _check_is_json(name, field.alias(""))
+    elif values.dtype.is_nested():
+        _check_is_json(name, values.explode())
+    elif values.dtype in (pl.Binary, pl.Object):
+        raise ColumnError(f"JSON cannot hold the bytes or objects in {name!r}. Write Parquet.")
+    elif values.dtype.is_float() and values.is_infinite().any():
+        raise ColumnError(
+            f"JSON cannot hold the infinite values in {name!r}. Write Parquet or CSV, or remove "
+            "them with a step such as ValidRange."
+        )

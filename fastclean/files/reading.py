@@ -80,7 +80,7 @@ def open_source(path: PathLike, hints: Mapping[str, Any], /, **options: Any) -> 
         raise FileError(
             f"{str(path)!r} holds files of {sorted(kinds)}. Choose one kind with a glob."
         )
-    members = [_open_file(file, checked, hints) for file in files]
+    members = [_open_file(file.absolute(), checked, hints) for file in files]
     keys = _typed_keys([partition_keys(path, file) for file in files])
     return members[0] if len(members) == 1 and not keys.width else ManySource(members, keys, hints)
 
@@ -101,7 +101,7 @@ def _open_file(file: Path, options: ScanOptions, hints: Mapping[str, Any]) -> So
     if kind == "Arrow":
         return ArrowSource(file)
     if kind == "Excel":
-        sheet, notes = sheet_as_text(file, options.sheet)
+        sheet, notes = sheet_as_text(file, options.sheet, options.decimal)
         return CsvSource(sheet, replace(options, separator=","), hints, notes)
     if kind == "NDJSON":
         return NdjsonSource(TextFile(file, compression).encoded_as(options.encoding), options)

@@ -25,6 +25,8 @@ AS_MISSING = "If it means a missing value, add it to null_values=."
 
 _INTEGER = re.compile("[+-]?[0-9]+").fullmatch
 _CODE = re.compile(CODE).match
+_IP_ADDRESS = re.compile(r"[12][0-9]{2}(?:\.[12][0-9]{2}){3}").fullmatch
+"""Of those that could also be read as a number with thousands separators."""
 _GROUPED = {mark: re.compile(grouped_number(mark)).match for mark in ".,"}
 _PLAIN = {
     mark: re.compile(
@@ -44,12 +46,16 @@ Cells = dict[str, Place]
 
 
 def is_value(text: str) -> bool:
-    """Whether it looks like a number or a date."""
-    return _is_number(text, ".") or _is_number(text, ",") or bool(dates_in([text], "day-first"))
+    return is_number(text) or is_date(text)
 
 
-def _is_number(text: str, mark: str) -> bool:
-    return bool(_PLAIN[mark](text) or _GROUPED[mark](text))
+def is_number(text: str, marks: str = ".,") -> bool:
+    """With one of these as the decimal mark."""
+    return any(_PLAIN[mark](text) or _GROUPED[mark](text) for mark in marks)
+
+
+def is_date(text: str) -> bool:
+    return dates_in([text], "day-first") is not None
 
 
 def _is_code(text: str, among_fractions: bool = False) -> bool:
@@ -146,22 +152,24 @@ class Evidence:
         if any(map(_is_code, self.values)):
             return f"{self.holds(_is_code)}, which looks like a code, so it is text. {FORCE}"
         return (
-            f"{self.holds(lambda value: not _is_number(value, decimal))}, which is no number where "
+            f"{self.holds(lambda value: not is_number(value, decimal))}, which is no number where "
             f"the decimal mark is {decimal!r}. Correct the cell, or pass decimal= or date_format=."
         )
 
 
 def _as_numbers(values: Collection[str], takes_codes: bool) -> dict[str, Numbers]:
-    if not any(_is_number(next(iter(values)), mark) for mark in ".,"):
+    if not is_number(next(iter(values))):
         return {}
     odd = [value for value in values if not _INTEGER(value)]
     suspects = (value for value in values if value[0] in "0+" or len(value) > 15)
-    if not takes_codes and any(_is_code(value, bool(odd)) for value in suspects):
+    if not takes_codes and (
+        any(_is_code(value, bool(odd)) for value in suspects) or all(map(_IP_ADDRESS, values))
+    ):
         return {}
     fits = {}
     for mark in ".,":
         grouped = not all(map(_PLAIN[mark], odd))
-        if not grouped or all(_is_number(value, mark) for value in odd):
+        if not grouped or all(is_number(value, mark) for value in odd):
             whole = all(
                 mark not in each and len(each) < 23 and _GROUPED[mark](each) for each in odd
             )

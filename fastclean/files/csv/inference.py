@@ -9,8 +9,8 @@ import msgspec
 import polars as pl
 
 from fastclean.errors import FileError, OptionError
-from fastclean.files.csv.dates import ORDERS, dates_as, dates_in, order_of
-from fastclean.files.csv.evidence import ANY, AS_MISSING, FORCE, Cells, Evidence
+from fastclean.files.csv.dates import ORDERS, dates_as, order_of
+from fastclean.files.csv.evidence import ANY, AS_MISSING, FORCE, Cells, Evidence, is_date
 from fastclean.files.csv.readings import Dates, Numbers, Reading
 from fastclean.files.options import ScanOptions
 
@@ -68,7 +68,7 @@ class Inference:
             f for each in self.readings.values() if isinstance(each, Dates) for f in each.formats
         )
         if spelling and filled and not any(each.startswith(spelling) for each in used):
-            dated = (c for c in filled if dates_in(list(c.values)[:1], "day-first"))
+            dated = (c for c in filled if is_date(next(iter(c.values))))
             misfit = next((c.misfit(dates_as(spelling)) for c in dated), None)
             example = f": {misfit}" if misfit else ""
             raise OptionError(f"date_format={spelling!r} fits no column{example}. Correct it.")
@@ -95,13 +95,18 @@ class Inference:
         return Counter(choice for choice in sure if choice in choices)
 
     def _likely_decimal(self, separator: str) -> str | None:
+        hint, same_separator = self._hints.decimal, self._hints.separator in (None, separator)
+        if hint == separator and not same_separator:  # commas between fields: another locale
+            hint = None
+        pointed = [v for c in self._columns if "," in c.fits for v in c.values if "." in v]
         if votes := self._votes([".", ","]):
-            return max(",." if separator == ";" else ".,", key=votes.__getitem__)
-        hint = self._hints.decimal
-        if hint and self._hints.separator in (None, separator):
+            mark = max(",." if separator == ";" else ".,", key=votes.__getitem__)
+            # Among commas, "1,5" may be a slip or a list: only "1.234,5" makes 1.234 a thousand.
+            unproven = pointed and hint != "," and "," not in "".join(pointed)
+            return None if mark == separator and unproven else mark
+        if hint and same_separator:
             return hint
         # 1.234 is in doubt only where semicolons suggest that the comma is the decimal mark.
-        pointed = any("," in c.fits and "." in "".join(c.values) for c in self._columns)
         return "." if pointed and separator != ";" else hint
 
     def _likely_order(self) -> str | None:

@@ -9,7 +9,7 @@ from itertools import islice
 
 from fastclean.errors import FileError
 from fastclean.files.csv.dialect import Dialect
-from fastclean.files.csv.evidence import is_value
+from fastclean.files.csv.evidence import is_date, is_number, is_value
 from fastclean.files.csv.readings import MARKERS
 from fastclean.files.formats import Format, format_of
 from fastclean.files.options import ScanOptions
@@ -19,6 +19,7 @@ MAX_COLUMNS = 20_000
 _SEPARATORS = "\t;|,"
 """Where two split the head equally well, the first is the less likely to be part of a value."""
 _RECORDS = 200
+_YEAR = re.compile("(19|20)[0-9][0-9](-[0-9-]+)?").fullmatch
 
 
 @dataclass(frozen=True)
@@ -36,11 +37,18 @@ class Record:
 
     @property
     def is_comment(self) -> bool:
-        return self.cells[0].startswith("#")
+        """Names such as `#` and `# of beds` count things."""
+        first = self.cells[0]
+        return first.startswith("#") and not (self.extent > 1 and re.match("#$|# of ", first))
 
     @property
     def has_values(self) -> bool:
         return any(map(is_value, self.cells))
+
+    @property
+    def has_values_but_years(self) -> bool:
+        values = list(filter(is_value, self.cells))
+        return len(values) == 1 or not all(map(_YEAR, values))
 
 
 @dataclass(frozen=True)
@@ -164,6 +172,8 @@ def _first_of_table(records: Sequence[Record], has_header: bool) -> int:
     plain = [record for record in records if not record.is_comment] or records
     width = Counter([len(record.raw) for record in _split(plain)] or [1]).most_common(1)[0][0]
     extent = max((record.extent for record in plain if len(record.raw) == width), default=1)
+    if width == 1 and has_header and (found := _name_under_titles(records)):
+        return found
     index = 0
     while index + 1 < len(records):
         record, following = records[index : index + 2]
@@ -182,8 +192,18 @@ def _first_of_table(records: Sequence[Record], has_header: bool) -> int:
             small = all(each.extent * 2 <= extent for each in above)
             narrow = all(len(each.raw) < width for each in above)
             is_title = small or apart or (narrow and not _is_data(record, records[later + 1 :]))
-            return later if is_title and not record.has_values else index
+            return later if is_title and not record.has_values_but_years else index
     return index
+
+
+def _name_under_titles(records: Sequence[Record]) -> int:
+    """In one column, the word just above the values, if a blank line sets it apart. Else 0."""
+    filled = [n for n, record in enumerate(records) if record.cells[0].lower() not in MARKERS]
+    name = max((n for n in filled if not records[n].has_values), default=0)
+    above, below = records[:name], records[name + 1 :]
+    apart = above and above[-1].end < records[name].start
+    are_titles = len(above) < len(below) and not any(each.has_values for each in above)
+    return name if apart and are_titles else 0
 
 
 def _is_data(record: Record, later: Sequence[Record]) -> bool:
@@ -224,10 +244,18 @@ def _check_header(header: Record, rows: Sequence[Record], options: ScanOptions, 
             f'{where} has names in single quotes. Pass quote_char="\'", or quote_char=None to '
             "keep them."
         )
+    if len(rows) > 1 and all(row.extent == len(header.raw) + 1 for row in rows):
+        raise FileError(
+            f"{where} has one name too few, so every row has too many fields. If the rows start "
+            "with a label, as R writes them, put a name and a separator before the header, or "
+            "pass has_header=False and skip_rows=."
+        )
     body = [row.cells + [""] * len(header.cells) for row in rows[:20]]
     later = body[1:] or body
     typed = [c for c in range(header.extent) if _are_values([cells[c] for cells in later])]
-    if options.skip_rows is None and _is_row([header.cells[c] for c in typed]):
+    # Dates over numbers are names: a table of one column for each day.
+    alike = [c for c in typed if not is_date(header.cells[c]) or not is_number(later[0][c])]
+    if options.skip_rows is None and _is_row([header.cells[c] for c in alike]):
         raise FileError(
             f"{where} looks like data, not a header. Pass has_header=False, or give the number of "
             "lines above the header as skip_rows=, which may be 0."
@@ -253,7 +281,7 @@ def _is_row(names: Sequence[str]) -> bool:
     """Whether the names over columns of values are values too, and not years or a count."""
     if not _are_values(names) or not all(names):
         return False
-    if all(re.fullmatch("(19|20)[0-9][0-9](-[0-9-]+)?", name) for name in names):
+    if all(map(_YEAR, names)):
         return len(names) == 1 and len(names[0]) > 4
     counts = [[str(n + start) for n in range(len(names))] for start in (0, 1)]
     return list(names) not in counts or list(names) == ["1"]

@@ -97,6 +97,9 @@ class Numbers(Reading):
         values, misfits = super().read(cells)
         if self.nulls and len(gaps := self._convert(pl.Series(self.nulls)).drop_nulls()):
             values = values.replace(gaps, None)  # "-200" also stands for "-200,0"
+        if isinstance(self.dtype, pl.Decimal):  # the cast would round these
+            finer = cells.str.contains(f"[{self.decimal}][0-9]{{{self.dtype.scale}}}0*[1-9]")
+            misfits = pl.concat([misfits, (finer & values.is_not_null()).arg_true()])
         if not self.takes_codes:
             codes = cells.str.contains(CODE) & values.is_not_null()
             misfits = pl.concat([misfits, codes.arg_true()])
@@ -129,8 +132,9 @@ class Dates(Reading):
         dtype = self.dtype
         assert isinstance(dtype, pl.Date | pl.Datetime | pl.Time)
         values = cells.str.strptime(dtype, spelling, strict=False, cache=dtype == pl.Date)
-        if "%Y" in spelling and not spelling.startswith("%Y-"):  # "%Y" takes 1/2/24 for year 24
-            values = values.set((values.dt.year() < 100).fill_null(False), None)
+        if "%Y" in spelling and (values.to_frame().min().to_series().dt.year() < 100).any():
+            short = (values.dt.year() < 100) & ~cells.str.contains("00[0-9][0-9]")
+            values = values.set(short.fill_null(False), None)  # "%Y" takes 1/2/24 for year 24
         return values
 
     def write(self, values: pl.Series, decimal: str) -> pl.Series:

@@ -53,6 +53,7 @@ class CsvSink(TextSink):
             separator=self.dialect.separator,
             line_terminator=self.dialect.newline,
             decimal_comma=self.decimal == ",",
+            time_format="%H:%M:%S%.f",
             quote_style="never" if as_they_are else None,
         )
         return text.getvalue()
