@@ -12,13 +12,14 @@ from fastclean.files.source import FrameSource, Source
 from fastclean.files.streams import projected_plan_of, unread
 from fastclean.recipe.fitting import prepare, program_of
 from fastclean.recipe.stages import Plan
-from fastclean.rules.base import Rule
+from fastclean.rules.base import Join, Rule
 from fastclean.rules.program import Program, mark_name, visible
 
 if TYPE_CHECKING:
     from fastclean.engine.pandas_frames import PandasSource
 
 _STREAMED_FROM = 2**16
+_FEW_KEYS = 2**13
 
 
 def to_frame(plan: Plan, rules: Sequence[Rule], table: Table) -> Any:
@@ -28,7 +29,7 @@ def to_frame(plan: Plan, rules: Sequence[Rule], table: Table) -> Any:
     if not isinstance(table.source, FrameSource):
         return _to_pandas(plan, program, cast("PandasSource", table.source), marks)
     rows = table.source.frame.hstack(marks) if marks else table.source.frame
-    return _collected(visible(_applied(program, rows.lazy())), rows.height)
+    return _collected(visible(_applied(program, rows.lazy())), program, rows.height)
 
 
 def _to_pandas(plan: Plan, program: Program, source: "PandasSource", marks: list[pl.Series]) -> Any:
@@ -39,7 +40,7 @@ def _to_pandas(plan: Plan, program: Program, source: "PandasSource", marks: list
     rows = source.load([name for name in source.schema if name in program.reads | written])
     outputs = [col(name) for name in plan.schema if name in written] + [col(ROW)] * drops
     cleaned = _applied(program, (rows.hstack(marks) if marks else rows).lazy(), numbered=drops)
-    edited = _collected(cleaned.select(outputs), rows.height)
+    edited = _collected(cleaned.select(outputs), program, rows.height)
     kept = edited.drop_in_place(ROW) if drops else None
     return source.restored(edited, None if kept is None or len(kept) == source.rows else kept)
 
@@ -69,9 +70,12 @@ def _applied(program: Program, rows: pl.LazyFrame, numbered: bool = False) -> pl
     return program.apply(rows)
 
 
-def _collected(plan: pl.LazyFrame, rows: int) -> pl.DataFrame:
-    """Streaming uses every core and keeps working columns in cache, but is slower to start."""
-    return plan.collect(engine="streaming" if rows >= _STREAMED_FROM else "in-memory")
+def _collected(plan: pl.LazyFrame, program: Program, rows: int) -> pl.DataFrame:
+    """Streaming keeps working columns in cache, but is slower to start and to join many keys."""
+    edits = (edit for block in program.blocks for edit in block.edits)
+    many_keys = any(isinstance(edit, Join) and edit.table.height > _FEW_KEYS for edit in edits)
+    streams = rows >= _STREAMED_FROM and not many_keys
+    return plan.collect(engine="streaming" if streams else "in-memory")
 
 
 def _frame(chunk: Chunk) -> pl.DataFrame:

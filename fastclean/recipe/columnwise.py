@@ -22,7 +22,7 @@ T = TypeVar("T")
 VALUES = "values"
 """The column that the step must name."""
 _GROUP = "group"
-_FITTED_ALONE = 2**16  # rows; smaller groups are fitted together
+_FITTED_ALONE = 2**15  # rows; smaller groups are fitted together
 
 
 def expression_of(step: Step, values: pl.Expr, suffix: str = "") -> pl.Expr:

@@ -1,6 +1,8 @@
 """Values outside a lower and an upper bound."""
 
+import functools
 import math
+import operator
 import sys
 from collections.abc import Iterator
 from typing import Literal
@@ -56,11 +58,14 @@ class Bounds(Rule, frozen=True):
         if self.action == "clip":
             return [_clip(axis, dtype, lower, upper, lookup)]
         value, largest = axis.expr(dtype), sys.float_info.max
-        outside = pl.lit(False) & value.is_null()
-        if not math.isnan(upper[0]):  # to Polars, NaN is the largest number
-            outside = (value > lookup(pl.Series(np.minimum(upper, largest)))) & value.is_not_nan()
+        beyond = []
+        if not math.isnan(upper[0]):
+            above = value > lookup.floats(np.minimum(upper, largest))
+            # To Polars, NaN is the largest number.
+            beyond.append(above & value.is_not_nan() if dtype.is_float() else above)
         if not math.isnan(lower[0]):
-            outside |= value < lookup(pl.Series(np.maximum(lower, -largest)))
+            beyond.append(value < lookup.floats(np.maximum(lower, -largest)))
+        outside = functools.reduce(operator.or_, beyond or [pl.lit(False) & value.is_null()])
         if self.action == "null":
             return [Change(name, outside, pl.when(outside).then(None).otherwise(col(name)))]
         return [
@@ -71,7 +76,7 @@ class Bounds(Rule, frozen=True):
 
     def _score(self, score: Score, axis: Axis, dtype: pl.DataType, lookup: Lookup) -> Edit:
         low, high, spread = (
-            lookup(pl.Series(self.constants.values(axis.column, name), nan_to_null=True))
+            lookup.floats(self.constants.values(axis.column, name))
             for name in [score.low, score.high, score.spread]
         )
         value = axis.expr(dtype)
@@ -88,13 +93,15 @@ def _clip(axis: Axis, dtype: pl.DataType, lower: Floats, upper: Floats, lookup: 
         return Change(axis.column, value.is_not_null(), value)
     low = axis.cells(np.where(np.isnan(lower), -np.inf, lower), dtype, "up")
     high = axis.cells(np.where(np.isnan(upper), np.inf, upper), dtype, "down")
-    ordered = low <= high  # not so where no value of the dtype lies between the bounds
-    floor, ceiling = lookup(low.zip_with(ordered, high)), lookup(high.zip_with(ordered, low))
+    if dtype != pl.Float64:
+        ordered = low <= high  # not so where no value of the dtype lies between the bounds
+        low, high = low.zip_with(ordered, high), high.zip_with(ordered, low)
+    floor, ceiling = lookup(low), lookup(high)
     moved = (value < floor) | (value > ceiling)
     if not dtype.is_float() and _is_far(np.concatenate([lower, upper])):
         # So far out a bound is rounded, and a value that rounds to it must stay as it is.
         offset = axis.expr(dtype)
-        least, most = (lookup(pl.Series(ends, nan_to_null=True)) for ends in [lower, upper])
+        least, most = (lookup.floats(ends) for ends in [lower, upper])
         moved &= (offset < least) | (offset > most)
         return Change(
             axis.column, moved, pl.when(moved).then(value.clip(floor, ceiling)).otherwise(value)

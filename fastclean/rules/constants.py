@@ -63,6 +63,12 @@ class Lookup:
         self._columns.append(values.slice(1).alias(name))
         return pl.coalesce(pl.col(name), literal(values))
 
+    def floats(self, values: Floats) -> pl.Expr:
+        """The same for plain numbers, with NaN as null."""
+        if self._keys is None and not math.isnan(values[0]):
+            return pl.lit(values.item())
+        return self(pl.Series(values, nan_to_null=True))
+
     def edits(self) -> list[Edit]:
         """The join that the expressions given so far rely on."""
         if self._keys is None or not self._columns:

@@ -69,7 +69,7 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class _Counts(Reduction[Tally]):
+class Counts(Reduction[Tally]):
     keys: tuple[str, ...]
     allowance: int
 
@@ -94,7 +94,7 @@ class _Counts(Reduction[Tally]):
 
 def count_values(keys: tuple[str, ...], context: Context) -> Fit[Tally]:
     """How often each combination of keys occurs. Missing is a value, and labels become text."""
-    return ask(_Counts(keys, context.allowance * len(keys)))
+    return ask(Counts(keys, context.allowance * len(keys)))
 
 
 @dataclass(frozen=True)

@@ -65,26 +65,20 @@ def _measure_shuffled(
     results: list[Measured] = [
         {name: np.empty(len(shuffled.rows)) for name in none} for _ in range(columns)
     ]
-    small: list[Integers] = []
-    large: list[tuple[Integers, Batch]] = []
-
-    def tasks() -> Iterator[Any]:
-        for groups, batch in shuffled.batches(min(usual, most)):
-            if batch.rows[0] > most:
-                large.append((groups, batch))
-            else:
-                small.append(groups)
-                yield functools.partial(_measure_batch, batch, columns, measure)
+    batches = [*shuffled.neighbours(min(usual, most))]
+    small = [groups for groups in batches if shuffled.rows[groups[0]] <= most]
+    large = [groups for groups in batches if shuffled.rows[groups[0]] > most]
 
     def record(groups: Integers, found: list[Measured]) -> None:
         for result, measured in zip(results, found):
             for name, values in measured.items():
                 result[name][groups] = values
 
-    for index, found in enumerate(runtime.run(tasks())):
-        record(small[index], found)
-    for groups, batch in large:
-        record(groups, _measure_large(batch, columns, measure, runtime))
+    tasks = (functools.partial(_measure_batch, shuffled.batch(g), columns, measure) for g in small)
+    for found, groups in zip(runtime.run(tasks), small):
+        record(groups, found)
+    for groups in large:
+        record(groups, _measure_large(shuffled.batch(groups), columns, measure, runtime))
     return results
 
 

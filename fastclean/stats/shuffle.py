@@ -106,18 +106,20 @@ class Shuffled:
         keys = pl.concat(self.keys)
         return keys.select(as_key(name, dtype) for name, dtype in keys.schema.items())
 
-    def batches(self, rows: int) -> Iterator[tuple[Integers, "Batch"]]:
+    def neighbours(self, rows: int) -> Iterator[Integers]:
         """Each group once: among neighbours that have at most `rows` together, or else alone."""
         order = np.argsort(self.hashes[:, 0])
         ends, start = np.cumsum(self.rows[order]), 0
         while start < len(order):
-            stop = max(
-                int(ends.searchsorted(rows + (start and ends[start - 1]), "right")), start + 1
-            )
-            groups, start = order[start:stop], stop
-            first, last = (self.hashes[groups[[0, -1]], 0] >> (64 - self.bucket_bits)).tolist()
-            pieces = [piece.between(first, last) for piece in self.pieces]
-            yield groups, Batch(pieces, self.hashes[groups], self.rows[groups])
+            before = ends[start - 1] if start else 0
+            stop = max(int(ends.searchsorted(before + rows, "right")), start + 1)
+            yield order[start:stop]
+            start = stop
+
+    def batch(self, groups: Integers) -> "Batch":
+        first, last = (self.hashes[groups[[0, -1]], 0] >> (64 - self.bucket_bits)).tolist()
+        pieces = [piece.between(first, last) for piece in self.pieces]
+        return Batch(pieces, self.hashes[groups], self.rows[groups])
 
 
 @dataclass(frozen=True)

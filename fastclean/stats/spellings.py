@@ -7,11 +7,11 @@ import polars as pl
 
 from fastclean.engine.table import Chunk
 from fastclean.rules.labels.codes import encoded
-from fastclean.stats.counts import COUNT, Tally, _Counts
+from fastclean.stats.counts import COUNT, Tally, Counts
 
 
 @dataclass(frozen=True)
-class CountSpellings(_Counts):
+class CountSpellings(Counts):
     """As `count_values` on one key, but faster, and with the column named "value"."""
 
     def reduce(self, chunk: Chunk) -> Tally:

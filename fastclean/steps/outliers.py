@@ -36,7 +36,7 @@ MAD_TO_SD = 0.6745
 _MEAN_DEVIATION_TO_MAD = 0.8453
 
 
-class _Bounding(Step):
+class Bounding(Step):
     columns: Columns
     _: KW_ONLY
     action: Action = "flag"
@@ -65,7 +65,7 @@ class _Bounding(Step):
         )
 
 
-class _Learned(_Bounding):
+class _Learned(Bounding):
     _: KW_ONLY
     by: Columns | None = None
     min_group_rows: Annotated[int, Meta(ge=1)] = 10

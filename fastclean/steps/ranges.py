@@ -12,10 +12,10 @@ from fastclean.errors import OptionError
 from fastclean.rules.base import Rule
 from fastclean.rules.ranges import Range
 from fastclean.steps.base import Footprint, check_cell, names
-from fastclean.steps.outliers import _Bounding
+from fastclean.steps.outliers import Bounding
 
 
-class ValidRange(_Bounding):
+class ValidRange(Bounding):
     """Outliers below `lower` or above `upper`, which are numbers, dates or durations.
 
     >>> step = fc.ValidRange("x", lower=2.5, upper=65.5, action="clip")
