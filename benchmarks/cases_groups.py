@@ -29,7 +29,9 @@ def _our_mads(frame):
 
 def _polars_mads(engine, frame):
     medians, mads = VALUES.median(), (VALUES - VALUES.median()).abs().median()
-    grouped = frame.lazy().group_by("key").agg(medians.name.suffix("median"), mads.name.suffix("mad"))
+    grouped = (
+        frame.lazy().group_by("key").agg(medians.name.suffix("median"), mads.name.suffix("mad"))
+    )
     return grouped.collect(engine=engine)
 
 

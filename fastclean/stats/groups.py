@@ -1,8 +1,7 @@
 """Measuring every group of several columns."""
 
 import functools
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl

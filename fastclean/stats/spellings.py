@@ -7,7 +7,7 @@ import polars as pl
 
 from fastclean.engine.table import Chunk
 from fastclean.rules.labels.codes import encoded
-from fastclean.stats.counts import COUNT, Tally, Counts
+from fastclean.stats.counts import COUNT, Counts, Tally
 
 
 @dataclass(frozen=True)
