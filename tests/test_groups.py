@@ -161,10 +161,10 @@ def test_a_few_large_groups_are_exact():
 
 @pytest.mark.parametrize("strategy", ["median", "mode"])
 def test_too_many_groups_names_a_limit_that_will_do(strategy):
-    frame = pl.DataFrame({"k": np.arange(120_000), "x": 1.0})
+    frame = pl.DataFrame({"k": np.arange(200_000), "x": 1.0})
     recipe = fc.Recipe(fc.Impute("x", strategy=strategy, by="k"))
-    with pytest.raises(fc.FastcleanError, match=r"step 0.*120,000 groups") as caught:
-        recipe.fit(frame, memory_limit="250MB")
+    with pytest.raises(fc.FastcleanError, match=r"200,000 groups") as caught:
+        recipe.fit(frame, memory_limit="350MB")
     enough = re.search(r"would do is (\d+MB)", str(caught.value))[1]
     assert recipe.fit(frame, memory_limit=enough).transform(frame).equals(frame)
 

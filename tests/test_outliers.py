@@ -188,3 +188,8 @@ def test_every_quantity_clips_exactly(cell, dtype):
     cleaned = run(fc.Cap("x", quantiles=(0.25, 0.75)), [*map(cell, [0, 3, 4, 5, 99]), None], dtype)
     expected = pl.Series("x", [*map(cell, [3, 3, 4, 5, 5]), None], dtype)
     assert_series_equal(cleaned["x"], expected, check_exact=True)
+
+
+@pytest.mark.parametrize("step", [fc.MadOutliers, fc.IqrOutliers, fc.SigmaOutliers])
+def test_a_spread_that_overflows_flags_nothing(step):
+    assert flagged(step, [-1.7e308, 1.7e308] * 3) == []

@@ -38,6 +38,13 @@ class Bounds(Rule, frozen=True):
     action: Action
     suffix: str
     score: Score | None = None
+    side: Literal["both", "lower", "upper"] = "both"
+
+    def __post_init__(self) -> None:
+        needed = {"lower", "upper"} if self.side == "both" else {self.side}
+        for column, found in self.constants.overall.items():
+            if found.get("count") and (absent := needed - found.keys()):
+                raise ValueError(f"column {column!r} has no {min(absent)} bound")
 
     def edits(self, schema: pl.Schema) -> list[Edit]:
         lookup = Lookup(self.constants.keys, schema)

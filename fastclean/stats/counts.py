@@ -10,7 +10,7 @@ from fastclean.columns.names import HIDDEN, col, pick
 from fastclean.engine.budget import LIBRARIES, MB, too_small
 from fastclean.engine.passes import Context
 from fastclean.engine.questions import Fit, Reduction, ask, gather
-from fastclean.engine.scratch import Scratch
+from fastclean.engine.scratch import Scratch, compacted
 from fastclean.engine.table import Chunk
 from fastclean.errors import MemoryLimitError
 from fastclean.files.source import Part
@@ -118,9 +118,9 @@ class GroupLimit:
         for counts in (yield from count_values(self.by, context)).partitions():
             groups += counts.height
             key_bytes += pick(counts, self.by).estimated_size()
-        limit = context.runtime.budget.limit
-        shortfall = max(self._bytes(groups, key_bytes) / max(self.allowance, 1), 1)
-        needed = LIBRARIES + int((limit - LIBRARIES) * shortfall * 1.01)
+        budget = context.runtime.budget
+        states = self._bytes(groups, key_bytes) * budget.states / max(self.allowance, 1)
+        limit, needed = budget.limit, LIBRARIES + int(5.05 * states)  # states get a fifth
         return too_small(limit, needed, f"for the {groups:,} groups of {list(self.by)}")
 
     def _bytes(self, groups: int, key_bytes: float) -> float:
@@ -132,10 +132,11 @@ def mode(column: str, context: Context) -> Fit[pl.Series]:
     tally = yield from count_values((column,), context)
     usable, order = _candidates(column, context.schema[column])
 
-    def best(counts: pl.DataFrame) -> pl.DataFrame:
-        return counts.filter(usable).top_k(1, by=order, reverse=[False, True])
-
-    winner = best(pl.concat(map(best, tally.partitions()))).get_column(column).alias("")
+    best: list[pl.DataFrame] = []
+    for counts in tally.partitions():
+        top = pl.concat([*best, counts]).filter(usable).top_k(1, by=order, reverse=[False, True])
+        best = [compacted(top) if tally.spilled else top]
+    winner = best[0].get_column(column).alias("")
     return winner if len(winner) else winner.extend_constant(None, 1)
 
 
@@ -149,7 +150,7 @@ def group_modes(columns: Sequence[str], by: tuple[str, ...], context: Context) -
         for counts in (yield from count_values((*by, column), context)).partitions():
             ranked = pl.concat([*winners, counts]).lazy()
             ranked = ranked.sort([usable, *order], descending=[True, True, False], nulls_last=True)
-            winners = [ranked.filter(pl.struct(keys).is_first_distinct()).collect()]
+            winners = [compacted(ranked.filter(pl.struct(keys).is_first_distinct()).collect())]
             if not limit.allows(winners[0].height, pick(winners[0], by).estimated_size()):
                 raise (yield from limit.refusal(context))
         value = pl.when(usable).then(col(column)).alias(column)

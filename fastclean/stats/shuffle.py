@@ -17,7 +17,7 @@ from fastclean.columns.missing import as_key
 from fastclean.columns.names import pick
 from fastclean.engine.passes import Context
 from fastclean.engine.questions import Fit, Reduction, Sample, ask
-from fastclean.engine.scratch import KeptArray, read_rows
+from fastclean.engine.scratch import KeptArray, compacted, read_rows
 from fastclean.engine.slabs import Slabs
 from fastclean.engine.table import Chunk
 from fastclean.files.source import ChunkSize, Part, Source
@@ -95,7 +95,7 @@ class Shuffled:
         self.directory = self.directory or _directory(self.hashes)
         ids, new = self.directory.number(*later.hashes.T)
         if len(new):
-            self.keys.append(_compact(pl.concat(later.keys)[new]))
+            self.keys.append(compacted(pl.concat(later.keys)[new]))
             self.key_bytes += self.keys[-1].estimated_size()
             self.hashes = self.directory.keys
             self.rows = np.concatenate([self.rows, np.zeros(len(new), dtype=np.int64)])
@@ -214,11 +214,6 @@ def _directory(hashes: Words) -> "Directory":
     directory = Directory(len(hashes))
     directory.number(*hashes.T)
     return directory
-
-
-def _compact(keys: pl.DataFrame) -> pl.DataFrame:
-    """A copy that does not keep the text of the whole chunk alive."""
-    return pl.DataFrame.deserialize(keys.serialize())
 
 
 @dataclass(eq=False)

@@ -143,13 +143,15 @@ class _Spread(_Learned):
         for axis in axes:
             self._note_zero_spread(axis.column, constants, context)
         score = Score(self.score_suffix, *self.scale, self.log) if self.score else None
-        return Bounds(tuple(axes), constants, self.action, self.flag_suffix, score)
+        return Bounds(tuple(axes), constants, self.action, self.flag_suffix, score, self.side)
 
     def _bounds(self, measured: Measured, multiple: float) -> Measured:
         low, high, spread, factor = self.scale
         with np.errstate(over="ignore"):
             reach = np.where(measured[spread] == 0, np.inf, multiple * measured[spread] / factor)
             bounds = {"lower": measured[low] - reach, "upper": measured[high] + reach}
+            for side, far in [("lower", -np.inf), ("upper", np.inf)]:  # where a sum overflowed
+                bounds[side][np.isnan(bounds[side]) & (measured["count"] > 0)] = far
             if self.log:  # values that are not positive lie below every bound
                 bounds = {
                     side: np.maximum(np.exp(bound), math.ulp(0)) for side, bound in bounds.items()
