@@ -172,6 +172,33 @@ def test_matching_gives_exact_cells_of_any_dtype(tmp_path):
         assert after.is_in(before.drop_nulls().implode()).fill_null(False).all()
 
 
+def test_norm_never_rounds_the_observed_cells_of_large_integers():
+    frame = pl.DataFrame({"id": [2**60 + 1, None, 2**60 + 3, 2**60 + 8], "x": [1, 2, 3, 5]})
+    with pytest.raises(fc.FastcleanError, match="keep_dtype"):
+        fc.Recipe(fc.ImputeMice(method="norm")).fit_transform(frame)
+    kept = fc.Recipe(fc.ImputeMice(method="norm", keep_dtype=True)).fit_transform(frame)
+    assert kept["id"].null_count() == 0 and kept[[0, 2, 3]].equals(frame[[0, 2, 3]])
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("names", [["*", "", "^a$", "^.*$"], ["^a$", "^.*$", "", "*"]])
+def test_names_that_look_like_patterns_change_no_draw(method, names):
+    frame, recipe = blanked(survey(60)), fc.Recipe(fc.ImputeMice(m=1, method=method))
+    renamed = frame.clone()
+    renamed.columns = names
+    assert recipe.fit_transform(renamed).rows() == recipe.fit_transform(frame).rows()
+
+
+@pytest.mark.parametrize("x", [[1, 2, 4, 1.7e308, 3], [1e300, 2e300, 4e300, 5e300, 3e300]])
+def test_values_too_large_to_square_are_refused(x):
+    frame = pl.DataFrame({"x": pl.Series(x, dtype=pl.Float64), "y": [1, 2, 4, 3, None]})
+    for step in [fc.ImputeMice(), fc.ImputeLinear("y", predictors="x")]:
+        with pytest.raises(fc.FastcleanError, match="'x' has values too large"):
+            fc.Recipe(step).fit(frame)
+    with pytest.raises(fc.FastcleanError, match="'x' has values too large"):
+        fc.regress(frame, "y", "x")
+
+
 def test_new_data_is_imputed_even_where_the_fit_had_no_gaps():
     fitted = fit(survey(), indicator=True)
     new = pl.DataFrame(

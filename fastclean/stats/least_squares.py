@@ -10,11 +10,22 @@ import polars as pl
 from fastclean.columns.axis import Floats, Numbers
 from fastclean.engine.questions import Reduction
 from fastclean.engine.table import Chunk
+from fastclean.errors import DataError
 from fastclean.stats.blas import single_threaded
+
+LARGEST = 1e140
+"""Sums of the squares of larger numbers might overflow."""
 
 _WELL_CONDITIONED = 1e4  # of the correlations; their Cholesky factor then keeps 12 digits
 _ALWAYS_QR_BELOW = 4096  # rows
 _BLOCK_CELLS = 2**21
+
+
+def too_large(column: str) -> DataError:
+    return DataError(
+        f"column {column!r} has values too large to square. "
+        "Blank them with an outlier step first, or rescale it."
+    )
 
 
 @single_threaded
@@ -119,7 +130,13 @@ class Factorise(Reduction[Factor]):
 
     def reduce(self, chunk: Chunk) -> Factor:
         blocks = blocks_of(chunk.frame, len(self.terms))
-        return Factor.merged(Factor.of([t.numbers(block) for t in self.terms]) for block in blocks)
+        with np.errstate(over="ignore", invalid="ignore"):
+            factor = Factor.merged(Factor.of([t.numbers(b) for t in self.terms]) for b in blocks)
+        sizes = np.abs(np.vstack([factor.triangle, factor.means])).max(axis=0)
+        for term, size in zip(self.terms, sizes):
+            if not size < LARGEST:
+                raise too_large(term.columns[0])
+        return factor
 
     def merge(self, earlier: Factor, later: Factor) -> Factor:
         return earlier.merge(later)

@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from fastclean.columns.axis import Floats, Integers
-from fastclean.columns.names import HIDDEN, ROW, col
-from fastclean.rules.base import Change, Edit, Let, Rule, Statistic
+from fastclean.columns.names import HIDDEN, ROW, col, frame_of
+from fastclean.rules.base import Change, Edit, Let, Refuse, Rule, Statistic
 from fastclean.rules.fill import fill, filled_dtype
 from fastclean.rules.linear import require_numbers
 from fastclean.rules.mice.samplers import Normal, Sampler, Saved
@@ -77,6 +77,7 @@ class Chains(Rule, frozen=True):
         for variable in self.variables:
             if not variable.coding.labels:
                 require_numbers(variable.name, schema)
+        checks: list[Edit] = []
         edits: list[Edit] = []
         results: dict[int, tuple[pl.Expr, pl.DataType]] = {}
         for target in self.targets:
@@ -89,13 +90,15 @@ class Chains(Rule, frozen=True):
                 if isinstance(edit, Change):
                     results[index] = edit.value, result
                     edit = replace(edit, value=pl.col(_FILLED).struct.field(str(index)))
-                edits.append(edit)
+                # A check runs only if its column is read afterwards, and only the draws read it.
+                (checks if isinstance(edit, Refuse) else edits).append(edit)
         if not results:
             return edits
         complete = _Complete(self.completion(0), {i: value for i, (value, _) in results.items()})
         struct = pl.Struct({str(index): result for index, (_, result) in results.items()})
         inputs = [pl.col(ROW), *(col(variable.name) for variable in self.variables)]
-        return [Let(_FILLED, pl.map_batches(inputs, complete, struct, is_elementwise=True)), *edits]
+        draws = Let(_FILLED, pl.map_batches(inputs, complete, struct, is_elementwise=True))
+        return [*checks, draws, *edits]
 
     def _cells(self, index: int, dtype: pl.DataType) -> tuple[pl.DataType, pl.Expr]:
         variable = self.variables[index]
@@ -128,7 +131,7 @@ class _Complete:
     def __call__(self, inputs: Sequence[pl.Series]) -> pl.Series:
         layout = Layout(self.rule.variables)
         names = [ROW, *(variable.name for variable in layout.variables)]
-        frame = pl.DataFrame([series.alias(name) for series, name in zip(inputs, names)])
+        frame = frame_of(series.alias(name) for series, name in zip(inputs, names))
         rows = max(_BLOCK_CELLS // layout.width, 1)
         blocks = (frame.slice(start, rows) for start in range(0, frame.height or 1, rows))
         return pl.concat([self._block(block, layout) for block in blocks], rechunk=False)

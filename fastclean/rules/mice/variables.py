@@ -28,7 +28,7 @@ class Coding:
     def numbers(self, frame: pl.DataFrame) -> Floats:
         if not self.labels:
             return self.axis.numbers(frame)
-        text = frame.get_column(self.axis.column).cast(pl.String)
+        text = frame.get_column(self.axis.column).alias("").cast(pl.String)
         return to_floats(text.cast(pl.Enum(self.labels), strict=False).to_physical())
 
 

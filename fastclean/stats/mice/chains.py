@@ -17,10 +17,10 @@ from fastclean.columns.names import ROW
 from fastclean.engine.budget import LIBRARIES, too_small
 from fastclean.engine.passes import Context
 from fastclean.engine.questions import Fit, ask
-from fastclean.errors import DataError
 from fastclean.rules.mice.rule import Chain, History
 from fastclean.rules.mice.samplers import Method, Sampler, key_of
 from fastclean.rules.mice.variables import Coding, Layout, Rows, Variable
+from fastclean.stats.least_squares import too_large
 from fastclean.stats.mice.blocks import Block, Redraw, Start, Started, products_lacking
 from fastclean.stats.mice.donors import ChooseDonors
 from fastclean.stats.mice.posteriors import Equation, draw_sampler
@@ -151,9 +151,8 @@ class _Chains:
         def visit(block: Block) -> tuple[Any, Any]:
             rows = block.open()
             drawn = 0 if redraw is None else redraw.products(rows)
-            return drawn, 0 if following is None else products_lacking(
-                rows, self._layout, following
-            )
+            lacking = 0 if following is None else products_lacking(rows, self._layout, following)
+            return drawn, lacking
 
         sums = self._map(visit, self._blocks, threaded=len(self._blocks) > 1)
         return functools.reduce(lambda a, b: (a[0] + b[0], a[1] + b[1]), sums)
@@ -178,10 +177,7 @@ class _Chains:
 
     def _check_finite(self, products: Floats) -> None:
         for term in np.flatnonzero(~np.isfinite(products.diagonal(0, 1, 2)).all(axis=0)):
-            raise DataError(
-                f"column {self._layout.names[term]!r} has values too large to square. "
-                "Blank them with an outlier step first."
-            )
+            raise too_large(self._layout.names[term])
 
     def _note_dropped(self) -> None:
         columns: dict[tuple[int, ...], list[str]] = {}

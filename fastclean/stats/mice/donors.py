@@ -12,6 +12,7 @@ from fastclean.engine.questions import Reduction
 from fastclean.engine.table import Chunk
 from fastclean.rules.mice.samplers import Chances
 from fastclean.rules.mice.variables import Coding, Variable
+from fastclean.stats.least_squares import LARGEST, too_large
 
 MAX_DONORS = 10_000
 
@@ -40,6 +41,8 @@ class Donors:
         centre = float(numbers[order[len(order) // 2]])
         distances = np.abs(numbers[numbers != centre] - centre)
         scale = float(np.median(distances)) if len(distances) else 1.0
+        if scale > LARGEST:
+            raise too_large(coding.axis.column)
         return Variable(coding, cells, centre, scale), rows
 
 
