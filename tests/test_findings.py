@@ -151,6 +151,35 @@ def switched_on(text):
     return re.sub(r"(?m)^# ", "", text[text.index("\n\n") :])
 
 
+def test_a_code_may_be_low_in_one_column_and_high_in_another():
+    values = np.random.default_rng(0).normal(5, 1, 200).round(1)
+    frame = pl.DataFrame({"a": plus(values, *[99] * 9), "b": plus(values + 1000, *[99] * 9)})
+    flagged = fc.profile(frame).suggest().fit_transform(frame)
+    for name in frame.columns:
+        assert flagged[f"{name}_missing_code"].equals(frame[name] == 99)
+
+
+def test_the_largest_integer_is_quoted_exactly():
+    frame = pl.DataFrame({"x": [*range(30, 90), *[2**63 - 1] * 5]})
+    assert fc.profile(frame).findings["message"][0].startswith(f"{2**63 - 1} in 5 rows")
+
+
+def test_negatives_beside_codes_are_flagged_once_the_codes_are_blanked(tmp_path):
+    amounts = np.random.default_rng(0).lognormal(2, 1, 500)
+    frame = pl.DataFrame({"x": plus(amounts, -3.3, *[-9999] * 9)})
+    (tmp_path / "r.toml").write_text(switched_on(fc.profile(frame).suggest_toml()))
+    assert fc.Recipe.load(tmp_path / "r.toml").fit_transform(frame)["x_negative"].sum() == 1
+
+
+def test_suggested_steps_take_few_lines_to_switch_on(tmp_path):
+    names = [f"age,  [{i}]" for i in range(13)]
+    text = fc.profile(pl.DataFrame(dict.fromkeys(names, plus(AGES, 999, 999)))).suggest_toml()
+    [block] = [each for each in text.split("\n\n") if '"mark_missing"' in each]
+    assert block.count("\n# ") == 6 and max(map(len, text.splitlines())) <= 100
+    (tmp_path / "r.toml").write_text(switched_on(text), encoding="utf-8")
+    assert fc.Recipe.load(tmp_path / "r.toml").steps[3].columns == tuple(names)
+
+
 def test_the_suggested_recipe_flags_and_its_comments_clean(tmp_path):
     frame = untidy()
     found = fc.profile(frame)

@@ -175,8 +175,48 @@ def test_every_kind_of_figure_reaches_the_report(trips, tmp_path, rows):
         "Observed and imputed: fare",
         "Flagged rows: cluster_distance",
         "Flagged rows: dist",
+        "Outlying rows: fare against dist",
         "Imputation chains: fare",
     ] * bool(rows)
+
+
+def test_the_report_shows_values_as_each_step_saw_them(tmp_path):
+    frame = pl.DataFrame({"x": [1, 2, 3, -7777, 2, 1], "y": [1, 2, 1, 2, 1, 2]})
+    recipe = fc.Recipe(
+        fc.MarkMissing("x", [-7777]),
+        fc.Impute("x", value=50),
+        fc.MadOutliers("x"),
+        fc.JointMadOutliers(["x", "y"], action="drop"),
+        fc.Bin("y", bins=2),
+    )
+    fc.clean(frame, tmp_path / "out.parquet", recipe, report=tmp_path / "after.html")
+    page = (tmp_path / "after.html").read_text(encoding="utf-8")
+    for said in ["values=[-7777]", "row 3 50 Step 3", "row 3 x 50 y 2", "Added y_bin."]:
+        assert said in words_on(page)
+    assert "no change" not in page
+    *_, by_row, pair = pictures_in(page)
+    assert ">40<" in by_row and "000<" not in by_row
+    assert ">1 outlier<" in pair
+
+
+@pytest.mark.parametrize("chunk_rows", [700, 50_000])
+def test_a_scatter_of_many_rows_has_few_points_and_counts_every_outlier(tmp_path, chunk_rows):
+    frame = pl.DataFrame(np.random.default_rng(0).lognormal(size=(30_000, 2)), ["x", "y"])
+    recipe, report = fc.Recipe(fc.JointMadOutliers(["x", "y"], threshold=2)), tmp_path / "a.html"
+    result = fc.clean(frame, tmp_path / "out.parquet", recipe, report=report, chunk_rows=chunk_rows)
+    [picture] = pictures_in(report.read_text(encoding="utf-8"))
+    assert f">{result.summary()['flagged'].item():,} outliers<" in picture
+    assert 1000 < picture.count("<use") < 2100
+
+
+@pytest.mark.parametrize("imputation", [1, "all"])
+def test_the_report_says_when_imputations_are_stacked(tmp_path, imputation):
+    frame, report = pl.DataFrame({"x": [1, 2, None, 4], "y": [1, 2, 3, 5]}), tmp_path / "a.html"
+    recipe = fc.Recipe(fc.ImputeMice(m=2, method="norm"))
+    fc.clean(frame, tmp_path / "out.parquet", recipe, report=report, imputation=imputation)
+    said = words_on(report.read_text(encoding="utf-8"))
+    assert ("stacks every imputation" in said) == (imputation == "all")
+    assert f"missing → {pl.read_parquet(tmp_path / 'out.parquet')['x'][2]:.7g}" in said
 
 
 def test_plots_show_the_data(trips):

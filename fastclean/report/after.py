@@ -14,7 +14,7 @@ from fastclean.report import effect_figures, figures, words
 from fastclean.report.effects import Effects, Example, Extent
 from fastclean.report.numbers import Scale, scale_of
 from fastclean.report.page import Picture, render
-from fastclean.rules.base import Change
+from fastclean.rules.base import Add, Change, Flag
 from fastclean.rules.program import Program
 
 _MOST_FIGURES = 6
@@ -40,6 +40,7 @@ class _Step:
     options: str
     counts: dict[str, int]
     lines: list[_Line]
+    added: list[str]
 
 
 class AfterReport(Effects):
@@ -48,7 +49,7 @@ class AfterReport(Effects):
     def __init__(self, table: Table, program: Program, fitted: FittedRecipe) -> None:
         super().__init__(table, program, fitted)
         self._title, self._schema = words.title_of(table.source.paths), program.schema
-        self._added = [name for name in program.schema if name not in program.input_schema]
+        self._blocks = {block.step: block for block in program.blocks}
 
     def write(self, path: Path, result: CleanResult) -> None:
         summary, statistics = result.summary(), result.fitted.summary()
@@ -62,7 +63,6 @@ class AfterReport(Effects):
             title=self._title,
             result=result,
             totals={verb: summary[verb].sum() for verb in _VERBS},
-            added=self._added,
             steps=[*self._steps(result, statistics)],
             comparisons={name: self._comparison(name) for name in columns},
             galleries=self._galleries(columns, result.fitted, statistics),
@@ -85,13 +85,17 @@ class AfterReport(Effects):
         for index, step in enumerate(result.fitted.recipe.steps):
             own = sorted(lines.get(index, []), key=lambda line: -sum(line.counts.values()))
             totals = {verb: sum(line.counts.get(verb, 0) for line in own) for verb in _VERBS}
+            block = self._blocks[index]
+            own = own if block.traces else []
+            listed = ("columns", "column") if any(line.column is not None for line in own) else ()
             options = ", ".join(
-                f"{name}={words.shortened(repr(value))}"
+                f"{name}={words.shortened(repr([*value] if isinstance(value, tuple) else value))}"
                 for name, value in step.options().items()
-                if name not in ("columns", "column")
+                if name not in listed
             )
+            added = [e.name for e in block.edits if isinstance(e, Add | Flag) and e.name]
             counts = {verb: total for verb, total in totals.items() if total}
-            yield _Step(index, type(step).__name__, options, counts, own)
+            yield _Step(index, type(step).__name__, options, counts, own, added)
 
     def _learned(self, statistics: pl.DataFrame) -> dict[tuple[int, str | None], str]:
         """The constants that explain each step's edits: its bounds, or else its fill."""
@@ -123,6 +127,10 @@ class AfterReport(Effects):
             "Flagged rows": (
                 (scale.axis.column, effect_figures.flagged(self, index, fitted))
                 for index, scale in self.strips.items()
+            ),
+            "Outlying rows": (
+                (f"{y.axis.column} against {x.axis.column}", effect_figures.paired(self, index))
+                for index, (x, y) in self.pairs.items()
             ),
             "Imputation chains": (
                 (name, figures.chains(name, traces))

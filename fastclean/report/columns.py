@@ -44,6 +44,12 @@ class Quantity:
     """Without the codes."""
     strip: Strip
 
+    @property
+    def code_cells(self) -> tuple[float, ...]:
+        """By way of the column's own text, which is exact for an Int64 and short for a Float32."""
+        cells = self.scale.cells(np.array([code.value for code in self.codes]))
+        return tuple(map(int if cells.dtype.is_integer() else float, as_text(cells)))
+
 
 @dataclass(frozen=True)
 class Column:

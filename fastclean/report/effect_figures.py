@@ -34,10 +34,29 @@ def flagged(effects: Effects, index: int, fitted: FittedRecipe) -> Figure | None
     """The rows that one edit flagged."""
     if (index, "all") not in effects.seen.strips:
         return None
-    rule = fitted.rules[effects.traces[index].step]
+    step = effects.traces[index].step
+    rule = fitted.rules[step]
     lines = {"threshold": [rule.threshold]} if isinstance(rule, Centres) else {}
     every, marked = (effects.seen.strips[index, name] for name in ["all", "marked"])
-    return figures.by_row(effects.strips[index], every, marked.points(), lines)
+    return figures.of_step(
+        step, figures.by_row(effects.strips[index], every, marked.points(), lines)
+    )
+
+
+def paired(effects: Effects, index: int) -> Figure | None:
+    """Two of the columns by which an edit judged whole rows."""
+    clouds = {key: cloud for (at, key), cloud in effects.seen.clouds.items() if at == index}
+    cells = [
+        pl.DataFrame({"x": each.points[0], "y": each.points[1], "rows": each.rows}).with_columns(
+            marked=key == "marked"
+        )
+        for key, each in clouds.items()
+        if len(each.rows)
+    ]
+    if not cells:
+        return None
+    figure = figures.scatter(*effects.pairs[index], pl.concat(cells))
+    return figures.of_step(effects.traces[index].step, figure)
 
 
 def chain_traces(statistics: pl.DataFrame) -> Iterator[tuple[str, dict[str, Floats]]]:
@@ -45,9 +64,8 @@ def chain_traces(statistics: pl.DataFrame) -> Iterator[tuple[str, dict[str, Floa
     found: dict[str, dict[str, dict[tuple[int, int], float]]] = {}
     for column, name, value in statistics.select("column", "statistic", "value").iter_rows():
         if (match := _CHAIN.fullmatch(name)) and value is not None:
-            found.setdefault(column, {}).setdefault(match[2], {})[int(match[1]), int(match[3])] = (
-                value
-            )
+            chain, kind, iteration = match.groups()
+            found.setdefault(column, {}).setdefault(kind, {})[int(chain), int(iteration)] = value
     for column, kinds in found.items():
         yield column, {kind: _grid(values) for kind, values in kinds.items()}
 

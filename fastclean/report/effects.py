@@ -1,6 +1,7 @@
 """What the steps did, gathered chunk by chunk: examples, and the shapes that figures need."""
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
@@ -8,6 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from fastclean.columns.axis import Axis, Floats, Integers, is_quantity
 from fastclean.columns.names import HIDDEN
@@ -17,11 +19,12 @@ from fastclean.recipe.fitted import FittedRecipe
 from fastclean.recipe.watching import Event, Traced
 from fastclean.report import words
 from fastclean.report.numbers import Scale, scale_of
-from fastclean.rules.base import Flag
+from fastclean.rules.base import Drop, Flag
 from fastclean.rules.centres import Centres
+from fastclean.rules.joint import Ball
 from fastclean.rules.program import Program, Trace
-from fastclean.stats.shapes import Draw, Strip
-from fastclean.steps.base import names
+from fastclean.stats.shapes import Cloud, Draw, Strip
+from fastclean.steps.base import Step, names
 from fastclean.steps.impute import Filling
 
 K = TypeVar("K")
@@ -80,6 +83,7 @@ class Seen:
     extents: dict[tuple[str, str], Extent] = field(default_factory=dict)
     draws: dict[tuple[str, str], Draw] = field(default_factory=dict)
     strips: dict[tuple[int, str], Strip] = field(default_factory=dict)
+    clouds: dict[tuple[int, str], Cloud] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -90,7 +94,8 @@ class _Interest:
     """Of the columns whose distributions may change."""
     fills: frozenset[int]
     strips: dict[int, Scale]
-    step_columns: list[list[str]]
+    pairs: dict[int, tuple[Scale, Scale]]
+    step_columns: list[tuple[str, ...]]
     size: int
     rows: int | None
 
@@ -122,13 +127,17 @@ class Effects:
             key=lambda pair: self.traces[pair[0]].edit.column is not None,
         )
         self.strips = dict(strips[:_MOST_STRIPS])
+        paired = ((i, _pair(t, program, fitted)) for i, t in enumerate(self.traces))
+        self.pairs = {index: pair for index, pair in paired if pair}
         steps = fitted.recipe.steps
         fills = (i for i, trace in enumerate(self.traces) if isinstance(steps[trace.step], Filling))
         room = table.runtime.budget.states // (200 * max(len(self.scales), 1))
         self._size = max(min(_DRAWN, room), 100)
         rows = table.rows or table.source.rows_estimate()
-        named = [[*names(getattr(step, "columns", None))] for step in steps]
-        interest = _Interest(self.scales, frozenset(fills), self.strips, named, self._size, rows)
+        named = [*map(_named, steps)]
+        interest = _Interest(
+            self.scales, frozenset(fills), self.strips, self.pairs, named, self._size, rows
+        )
         self.observe = functools.partial(_observe, interest)
 
     def add(self, state: Seen, first_row: int) -> None:
@@ -139,6 +148,7 @@ class Effects:
         _merge(self.seen.extents, state.extents, Extent.then)
         _merge(self.seen.draws, state.draws, lambda a, b: a.then(b, self._size))
         _merge(self.seen.strips, state.strips, Strip.then)
+        _merge(self.seen.clouds, state.clouds, Cloud.then)
 
 
 def _merge(earlier: dict[K, V], later: dict[K, V], join: Callable[[V, V], V]) -> None:
@@ -155,6 +165,18 @@ def _strip_scale(trace: Trace, program: Program, fitted: FittedRecipe) -> Scale 
     return scale_of(name, program.schema)
 
 
+def _pair(trace: Trace, program: Program, fitted: FittedRecipe) -> tuple[Scale, Scale] | None:
+    """The first two columns of a step that judges rows by their distance."""
+    if not isinstance(fitted.rules[trace.step], Ball | Centres):
+        return None
+    scales = (scale_of(name, program.schema) for name in _named(fitted.recipe.steps[trace.step]))
+    return next(itertools.pairwise(filter(None, scales)), None)
+
+
+def _named(step: Step) -> tuple[str, ...]:
+    return names(getattr(step, "columns", None))
+
+
 def _observe(interest: _Interest, traced: Traced) -> Seen:
     look = _Look(interest, traced)
     for scale in interest.scales.values():
@@ -162,16 +184,14 @@ def _observe(interest: _Interest, traced: Traced) -> Seen:
     for index, event in enumerate(traced.events):
         rows = event.where.arg_true()
         if len(rows):
-            shown = _shown(event, traced.before, interest.step_columns[event.step])
-            first = rows.head(EXAMPLES)
-            look.seen.firsts[index] = (
-                first.to_list(),
-                {n: c.gather(first) for n, c in shown.items()},
-            )
+            look.at_examples(index, event, rows.head(EXAMPLES))
         if index in interest.fills and event.edit.column in interest.scales:
             look.at_fill(event, rows, interest.scales[event.edit.column].axis)
         if index in interest.strips:
             look.at_flag(index, event, interest.strips[index].axis)
+        if index in interest.pairs:
+            look.at_pair(index, event, interest.pairs[index])
+        look.past(event)
     return look.seen
 
 
@@ -180,6 +200,9 @@ class _Look:
 
     def __init__(self, interest: _Interest, traced: Traced) -> None:
         self.seen, self._interest, self._traced = Seen(), interest, traced
+        # Each column as the next edit sees it, and the rows that no edit has dropped yet.
+        self._cells = {**traced.after.to_dict(), **traced.before.to_dict()}
+        self._present: NDArray[np.bool_] | np.bool_ = np.True_
         height = traced.before.height
         self._random = np.random.default_rng(traced.index)
         self._size = max(interest.size * height // max(interest.rows or 0, height, 1), 100)
@@ -188,10 +211,27 @@ class _Look:
         self._drawn, self._weight = self._choose(height)
         self._kept = self._drawn if self._keep is None else self._drawn[self._keep[self._drawn]]
 
+    def past(self, event: Event) -> None:
+        if event.edit.column is not None and event.new is not None:
+            self._cells[event.edit.column] = event.new
+        if isinstance(event.edit, Drop) and (self._interest.strips or self._interest.pairs):
+            self._present = self._present & ~event.where.to_numpy()
+
+    def at_examples(self, index: int, event: Event, rows: pl.Series) -> None:
+        if event.old is not None and event.new is not None:
+            shown = {"old": event.old, "new": event.new}
+        else:
+            named = self._interest.step_columns[event.step] or self._traced.before.columns
+            wanted = named if event.edit.column is None else [event.edit.column]
+            loaded = [n for n in wanted if n in self._cells and not n.startswith(HIDDEN)]
+            shown = {name: self._cells[name] for name in loaded[:_CONTEXT_COLUMNS]}
+        cells = {name: each.alias("").gather(rows) for name, each in shown.items()}
+        self.seen.firsts[index] = rows.to_list(), cells
+
     def at_column(self, axis: Axis) -> None:
-        name, keep = axis.column, self._keep
-        if self._was_quantity(name):
-            values = axis.numbers(self._traced.before)
+        name, keep, before = axis.column, self._keep, self._traced.before
+        if name in before and is_quantity(before.get_column(name).dtype):
+            values = axis.numbers(before)
             self.seen.extents[name, "before"] = Extent.of(values)
             self.seen.draws[name, "before"] = Draw.of(values[self._drawn], self._weight)
         values = axis.numbers(self._traced.after)
@@ -203,7 +243,7 @@ class _Look:
             return
 
         def draw(cells: pl.Series, weight: float) -> Draw:
-            return Draw.of(axis.numbers(cells.alias(axis.column).to_frame()), weight)
+            return Draw.of(_numbers(axis, cells), weight)
 
         draws, (among, weight) = self.seen.draws, self._choose(len(rows))
         # Where several steps fill a column, only the first sees none but observed values.
@@ -212,18 +252,16 @@ class _Look:
         _merge(draws, imputed, lambda a, b: a.then(b, self._interest.size))
 
     def at_flag(self, index: int, event: Event, axis: Axis) -> None:
-        traced, rows = self._traced, self._interest.rows
-        values = axis.numbers(traced.before if self._was_quantity(axis.column) else traced.after)
-        flagged = event.where.to_numpy()
-        if self._keep is not None:  # a row that was dropped earlier had no chance to be flagged
-            values = np.where(self._keep | flagged, values, np.nan)
-        marked = np.where(flagged, values, np.nan)
-        self.seen.strips[index, "all"] = Strip.of(values, rows)
-        self.seen.strips[index, "marked"] = Strip.of(marked, rows)
+        values = _numbers(axis, self._cells[axis.column])
+        for key, chosen in [("all", self._present), ("marked", event.where.to_numpy())]:
+            shown = np.where(chosen, values, np.nan)
+            self.seen.strips[index, key] = Strip.of(shown, self._interest.rows)
 
-    def _was_quantity(self, name: str) -> bool:
-        before = self._traced.before
-        return name in before and is_quantity(before.get_column(name).dtype)
+    def at_pair(self, index: int, event: Event, pair: tuple[Scale, Scale]) -> None:
+        x, y = (_numbers(scale.axis, self._cells[scale.axis.column]) for scale in pair)
+        marked = event.where.to_numpy()
+        for key, chosen in [("plain", self._present & ~marked), ("marked", marked)]:
+            self.seen.clouds[index, key] = Cloud.of(x, y, chosen)
 
     def _choose(self, among: int) -> tuple[Integers, float]:
         """Positions to draw, and how many rows each stands for."""
@@ -232,18 +270,12 @@ class _Look:
         return self._random.integers(among, size=self._size), among / self._size
 
 
-def _shown(event: Event, before: pl.DataFrame, step_columns: list[str]) -> dict[str, pl.Series]:
-    """The columns that explain an edit."""
-    if event.old is not None and event.new is not None:
-        return {"old": event.old, "new": event.new}
-    column = event.edit.column
-    wanted = [column] if column is not None else step_columns or before.columns
-    loaded = [name for name in wanted if name in before and not name.startswith(HIDDEN)]
-    return {name: before.get_column(name) for name in loaded[:_CONTEXT_COLUMNS]}
+def _numbers(axis: Axis, cells: pl.Series) -> Floats:
+    return axis.numbers(cells.alias(axis.column).to_frame())
 
 
 def _examples(rows: list[int], columns: dict[str, pl.Series]) -> list[Example]:
-    texts = {name: _readable(cells.alias("")) for name, cells in columns.items()}
+    texts = {name: _readable(cells) for name, cells in columns.items()}
     return [
         Example(row, {name: cells[at] for name, cells in texts.items()})
         for at, row in enumerate(rows)

@@ -27,7 +27,7 @@ _MOST_PATTERNS, _MOST_PATTERN_COLUMNS = 10, 16
 
 def histograms(scale: Scale, series: Mapping[str, Histogram], *, shares: bool = False) -> Figure:
     """One histogram, or an outline over a filled one. `shares` scales each to its own total."""
-    figure, axes = _blank(scale.axis.column)
+    figure, axes = _blank(scale.axis.column, right=0.9 if scale.dtype.is_temporal() else 0.96)
     for index, (label, each) in enumerate(series.items()):
         total = each.counts.sum() + each.below + each.above
         if beyond := each.below + each.above:
@@ -175,12 +175,18 @@ def chains(column: str, statistics: Mapping[str, Floats]) -> Figure:
     return figure
 
 
+def of_step(step: int, figure: Figure) -> Figure:
+    """Several steps may judge the same columns."""
+    figure.text(0.03, 0.1 / figure.get_figheight(), f"Step {step}", size=_SMALL, color=INK)
+    return figure
+
+
 def _blank(
-    title: str, width: float = 4.4, height: float = 2.6, left: float = 0.14
+    title: str, width: float = 4.4, height: float = 2.6, left: float = 0.14, right: float = 0.96
 ) -> tuple[Figure, Axes]:
     """Margins are fixed, since a layout engine would draw everything twice."""
     figure = Figure(figsize=(width, height), facecolor="white")
-    axes = figure.add_axes((left, 0.45 / height, 0.96 - left, 1 - 1.03 / height))
+    axes = figure.add_axes((left, 0.45 / height, right - left, 1 - 1.03 / height))
     title = words.name(title, int(width * 10))
     figure.text(0.03, 1 - 0.2 / height, title, weight="bold", size=10, parse_math=False)
     return figure, _styled(axes)

@@ -130,7 +130,7 @@ def _of_codes(column: Column, quantity: Quantity) -> _Found:
     text, raw, real = quantity.scale.text, quantity.raw, quantity.real
     rows = sum(code.rows for code in quantity.codes)
     message = (
-        f"{words.listing(words.exact(code.value) for code in quantity.codes)} in "
+        f"{words.listing(map(words.exact, quantity.code_cells))} in "
         f"{_share(rows, column)}, where the rest run from {text(real.five[0], 4)} to "
         f"{text(real.five[-1], 4)}. The mean is {text(raw.mean, 3)}, and {text(real.mean, 3)} "
         "without them."

@@ -58,7 +58,7 @@ def _pictures(column: Column) -> Iterator[Picture]:
     quantity = column.quantity
     assert quantity
     scale, real = quantity.scale, quantity.real
-    codes = words.listing(words.exact(code.value) for code in quantity.codes)
+    codes = words.listing(map(words.exact, quantity.code_cells)) if quantity.codes else ""
     label = f"rows without {codes}" if codes else "rows"
     drawn = {
         "Histogram": figures.histograms(scale, {label: real.histogram}),

@@ -1,13 +1,12 @@
 """A first recipe from a profile's findings. Only its steps that flag are switched on."""
 
+import re
 import textwrap
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-import numpy as np
-
-from fastclean.columns.text import as_text, printable
+from fastclean.columns.text import printable
 from fastclean.recipe.formats import recipe_text
 from fastclean.report import words
 from fastclean.report.columns import Column
@@ -25,6 +24,8 @@ from fastclean.steps.to_number import ToNumber
 
 K = TypeVar("K", bound=Hashable)
 
+_ARRAY = re.compile(r"\[\n((?:    .*,\n)+)\]")
+_ARRAY_WIDTH = 84
 _HEADER = """\
 # Suggested by `fastclean profile`. As it stands, this recipe only adds columns of flags.
 # Steps that would drop or overwrite data are commented out: to use one, remove each "# " below
@@ -43,13 +44,20 @@ def toml(suggestions: Iterable[Suggestion]) -> str:
     blocks = [_HEADER]
     for each in suggestions:
         reason = textwrap.wrap(printable(each.reason), 96, break_on_hyphens=False)
-        # Not `splitlines`, which also cuts at characters that TOML allows inside a string.
-        lines = "".join(map(_escaped, recipe_text([each.step]))).strip("\n").split("\n")
-        block = [f"## {line}" for line in reason] + [
-            ("" if each.active else "# ") + x for x in lines
-        ]
-        blocks.append("\n".join(block) + "\n")
+        step = _ARRAY.sub(_packed, "".join(map(_escaped, recipe_text([each.step]))))
+        comment = "".join(f"## {line}\n" for line in reason)
+        blocks.append(comment + textwrap.indent(step, "" if each.active else "# "))
     return "\n".join(blocks)
+
+
+def _packed(array: re.Match[str]) -> str:
+    """On as few lines as will hold it, since each may have to be uncommented by hand."""
+    lines = [""]
+    for item in map(str.strip, array[1].splitlines()):
+        if lines[-1] and len(lines[-1] + item) > _ARRAY_WIDTH:
+            lines.append("")
+        lines[-1] += item + " "
+    return "[" + "\n    ".join(map(str.rstrip, lines)).removesuffix(",") + "]"
 
 
 def _escaped(character: str) -> str:
@@ -75,14 +83,13 @@ class Adviser:
             yield Suggestion(step, f"Flags repeats. {finding.message}", active=True)
 
     def _codes(self) -> Iterator[Suggestion]:
-        for values, group in self._grouped(Kind.MISSING_CODE, _codes_of).items():
+        groups = self._grouped(Kind.MISSING_CODE, lambda c: (_codes_of(c), _low_codes_of(c)))
+        for (values, _), group in groups.items():
             names = [column.name for column in group]
             if bounds := _bounds_between(group):
                 step = ValidRange(names, **bounds, suffix=self._unused(names, "_missing_code"))
                 yield Suggestion(step, "Flags the likely missing-value codes.", active=True)
-            shown = (
-                words.quoted(v) if isinstance(v, str) else words.exact(v * 1.0) for v in values
-            )
+            shown = (words.quoted(v) if isinstance(v, str) else words.exact(v) for v in values)
             reason = f"Overwrites {words.listing(shown)} with gaps. Check first that no real "
             yield Suggestion(MarkMissing(names, [*values]), reason + "value is written that way.")
 
@@ -100,9 +107,10 @@ class Adviser:
 
     def _outliers(self) -> Iterator[Suggestion]:
         coded = set(self._names(Kind.MISSING_CODE))
-        if names := [name for name in self._names(Kind.NEGATIVES) if name not in coded]:
+        for has_codes, group in self._grouped(Kind.NEGATIVES, lambda c: c.name in coded).items():
+            names = [column.name for column in group]
             step: Step = ValidRange(names, lower=0, suffix=self._unused(names, "_negative"))
-            yield Suggestion(step, "Flags the few negatives in positive columns.", active=True)
+            yield _flagging(step, "Flags the few negatives in positive columns.", has_codes)
         skewed, groups = set(self._names(Kind.SKEW)), dict[tuple[bool, bool], list[str]]()
         for name in self._measurements():
             groups.setdefault((name in coded, name in skewed), []).append(name)
@@ -116,9 +124,7 @@ class Adviser:
             )
             reason = "Flags values far from the median"
             reason += ", on a log scale since these columns are skewed." if log else "."
-            if has_codes:
-                reason += " Use it with mark_missing above, or the codes will set the fences."
-            yield Suggestion(step, reason, active=not has_codes)
+            yield _flagging(step, reason, has_codes)
 
     def _gaps(self) -> Iterator[Suggestion]:
         gappy = [
@@ -166,13 +172,22 @@ class Adviser:
         return suffix
 
 
+def _flagging(step: Step, reason: str, has_codes: bool) -> Suggestion:
+    if has_codes:
+        reason += " Use it with mark_missing above, or it will take the codes for real values."
+    return Suggestion(step, reason, active=not has_codes)
+
+
 def _codes_of(column: Column) -> tuple[str | float, ...]:
     if column.traits:
         return tuple(sorted(label for label, _ in column.traits.codes))
     assert column.quantity
-    # By way of the column's own text, which has no stray digits for a Float32.
-    cells = column.quantity.scale.cells(np.array([code.value for code in column.quantity.codes]))
-    return tuple(map(int if cells.dtype.is_integer() else float, as_text(cells)))
+    return column.quantity.code_cells
+
+
+def _low_codes_of(column: Column) -> int:
+    """99 may lie below one column's values and above another's, so they cannot share a bound."""
+    return sum(c.value < c.nearest for c in column.quantity.codes) if column.quantity else 0
 
 
 def _notation_of(column: Column) -> tuple[DecimalMark, tuple[str, ...] | None]:

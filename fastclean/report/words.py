@@ -18,6 +18,8 @@ def number(value: float, digits: int = 4) -> str:
 
 def exact(value: float) -> str:
     """A value to search the data for, so without separators."""
+    if isinstance(value, int):
+        return str(value)
     if value.is_integer() and abs(value) < 1e20:
         return f"{value:.0f}"
     return f"{value:.2f}" if 1e5 <= abs(value) < 1e20 else f"{value:.7g}"

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from fastclean.columns.axis import Floats, Integers, Numbers
 from fastclean.engine.questions import Reduction
@@ -17,6 +18,7 @@ DRAWABLE = 1e300
 
 _BINS = 40
 _STRETCHES = 1000
+_CLOUD = 1000
 _CELLS = 160
 
 
@@ -89,6 +91,29 @@ class Draw:
         bins = edges.searchsorted(self.values, "right")
         counts = np.bincount(bins, self.weights, len(edges) + 1)
         return Histogram.from_ranks(edges, np.cumsum(counts[:-1]), counts.sum())
+
+
+@dataclass(frozen=True)
+class Cloud:
+    """Evenly spaced rows of two columns, for a plot whose ranges cannot be known beforehand."""
+
+    points: Floats
+    """Two rows: x and y."""
+    rows: Integers
+    """How many each point stands for."""
+
+    @classmethod
+    def of(cls, x: Floats, y: Floats, chosen: NDArray[np.bool_]) -> "Cloud":
+        places = np.flatnonzero(chosen & np.isfinite(x) & np.isfinite(y))
+        firsts = np.arange(0, len(places), len(places) // _CLOUD + 1)
+        points = np.stack([x[places[firsts]], y[places[firsts]]])
+        return cls(points, np.diff(firsts, append=len(places)))
+
+    def then(self, later: "Cloud") -> "Cloud":
+        rows = np.r_[self.rows, later.rows]
+        stretches = (rows.cumsum() - rows) // (rows.sum() // _CLOUD + 1)
+        firsts = np.unique(stretches, return_index=True)[1]
+        return Cloud(np.c_[self.points, later.points][:, firsts], np.add.reduceat(rows, firsts))
 
 
 @dataclass(frozen=True)
