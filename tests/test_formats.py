@@ -95,15 +95,16 @@ def test_a_worksheet_reads_as_a_csv_file_does(tmp_path):
         fc.scan(tmp_path / "in.xlsx", sheet="Sale")
 
 
-def test_a_sheets_own_numbers_ignore_the_decimal_mark_of_its_text(tmp_path):
+@pytest.mark.parametrize(("typed", "decimal"), [("1000,5", ","), ("1.000,5", None)])
+def test_a_sheets_own_numbers_ignore_the_decimal_mark_of_its_text(tmp_path, typed, decimal):
     xlsxwriter = pytest.importorskip("xlsxwriter")
     pytest.importorskip("fastexcel")
     with xlsxwriter.Workbook(tmp_path / "in.xlsx", {"default_date_format": "hh:mm"}) as book:
         sheet = book.add_worksheet()
         sheet.write_row(0, 0, ["number", "typed", "thousands", "at"])
-        sheet.write_row(1, 0, [1.234, "1,5", "1.234", dt.time(10, 30)])
-    rows = fc.scan(tmp_path / "in.xlsx", decimal=",", sheet="0").collect().rows()
-    assert rows == [(1.234, 1.5, 1234, "10:30:00")]
+        sheet.write_row(1, 0, [1.234, typed, "1.234", dt.time(10, 30)])
+    rows = fc.scan(tmp_path / "in.xlsx", decimal=decimal, sheet="0").collect().rows()
+    assert rows == [(1.234, 1000.5, 1234, "10:30:00")]
 
 
 @pytest.mark.parametrize("value", [float("inf"), [float("-inf")], b"a", {"inner": b"a"}])
@@ -149,6 +150,14 @@ def test_files_that_differ_are_one_table(tmp_path):
     )
     with pytest.raises(fc.FastcleanError, match=r"in .*2\.csv\.gz, column 'ZIP' holds '02134'"):
         fc.Recipe(fc.Impute("zip")).fit(tmp_path / "[12].csv*")
+
+
+def test_files_with_opposite_date_orders_are_written_in_one(tmp_path):
+    (tmp_path / "1.csv").write_text("day,x\n31/01/2024,1\n01/02/2024,1\n")
+    (tmp_path / "2.csv").write_text("day,x\n01/31/2024,1\n01/02/2024,1\n")
+    fc.clean(tmp_path / "[12].csv", tmp_path / "out.csv", IMPUTE)
+    days = fc.scan(tmp_path / "out.csv").collect()["day"].dt.to_string("%b %d")
+    assert days.to_list() == ["Jan 31", "Feb 01", "Jan 31", "Jan 02"]
 
 
 def test_one_file_of_several_may_change_its_type_late(tmp_path):

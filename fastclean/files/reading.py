@@ -101,11 +101,19 @@ def _open_file(file: Path, options: ScanOptions, hints: Mapping[str, Any]) -> So
     if kind == "Arrow":
         return ArrowSource(file)
     if kind == "Excel":
-        sheet, notes = sheet_as_text(file, options.sheet, options.decimal)
-        return CsvSource(sheet, replace(options, separator=","), hints, notes)
+        return _open_sheet(file, replace(options, separator=","), hints)
     if kind == "NDJSON":
         return NdjsonSource(TextFile(file, compression).encoded_as(options.encoding), options)
     return CsvSource(TextFile(file, compression).encoded_as(options.encoding), options, hints)
+
+
+def _open_sheet(file: Path, options: ScanOptions, hints: Mapping[str, Any]) -> Source:
+    sheet, notes = sheet_as_text(file, options.sheet, options.decimal)
+    source = CsvSource(sheet, options, hints, notes)
+    if options.decimal is None and source.detected.get("decimal") == ",":
+        # Its text has decimal commas, so its true numbers must be spelt with them too.
+        return _open_sheet(file, replace(options, decimal=","), hints)
+    return source
 
 
 def _typed_keys(rows: Sequence[Mapping[str, str | None]]) -> pl.DataFrame:

@@ -51,7 +51,9 @@ def _csv_sink(wanted: Format, source: Source | None) -> MakeSink:
     members = source.members if isinstance(source, ManySource) else [source]
     texts = [member for member in members if isinstance(member, CsvSource)]
     decimals = {text.detected["decimal"] for text in texts if "decimal" in text.detected}
-    if source is None or len(texts) < len(members) or len(decimals) > 1:
+    orders = {text.detected["date_order"] for text in texts if "date_order" in text.detected}
+    # Cells copied from files that spell their values differently could not be read back.
+    if source is None or len(texts) < len(members) or len(decimals) > 1 or len(orders) > 1:
         return functools.partial(
             CsvSink, compression=wanted.compression, dialect=Dialect(separator)
         )
