@@ -249,3 +249,9 @@ def test_quantiles_refuses_what_one_column_cannot_hold():
         fc.quantiles(frame, ["x", "day"], 0.5)
     with pytest.raises(fc.FastcleanError, match="Rename"):
         fc.quantiles(frame, "x", 0.5, by="q")
+
+
+def test_a_small_median_between_huge_values_is_exact():
+    frame = pl.DataFrame({"k": [0, 0, 0, 1, 1, 1], "x": [-(2**62), 2**62 + 2, None, 0, 0, 0]})
+    assert fc.Recipe(fc.Impute("x", by="k")).fit_transform(frame)["x"][2] == 1
+    assert fc.quantiles(frame, "x", 0.5, by="k")["value"].to_list() == [1, 0]

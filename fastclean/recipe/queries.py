@@ -16,7 +16,7 @@ from fastclean.engine.passes import Context, Solver
 from fastclean.engine.questions import Fit, gather
 from fastclean.engine.table import Table
 from fastclean.errors import ColumnError, OptionError
-from fastclean.stats.exact import exact_quantiles, measure_quantiles, nearest_cells
+from fastclean.stats.exact import Reach, exact_quantiles, measure_quantiles, nearest_cells
 from fastclean.stats.groups import measure_groups
 from fastclean.stats.ranks import Quantile
 from fastclean.steps.base import require, require_keys
@@ -37,7 +37,7 @@ def quantiles(
     """Exact quantiles of the finite values: the `by` keys, in sorted order, `column`, `q`, `value`.
 
     `value` is Float64, but for dates, times and durations, which keep their dtype, and for
-    integer columns with a quantile beyond 2^53, which give Decimal.
+    integer columns with a quantile among values beyond 2^53, which give Decimal.
 
     >>> fc.quantiles(pl.DataFrame({"x": [1, 2, 4]}), "x", [0.5, 0.75])["value"].to_list()
     [2.0, 3.0]
@@ -83,12 +83,14 @@ def _check(schema: pl.Schema, names: Sequence[str], keys: Sequence[str]) -> None
 def _of_numbers(
     names: Sequence[str], shares: Sequence[float], context: Context, by: tuple[str, ...]
 ) -> Fit[_Found]:
-    measure = functools.partial(measure_quantiles, [*map(Quantile, shares)])
-    keys, found = yield from measure_groups([*map(Axis, names)], measure, context, by)
-    values = np.array([[each[str(index)] for index in range(len(shares))] for each in found])
-    largest = np.fmax.reduce(np.abs(values), axis=None, initial=0)
     integers = all(context.schema[name].is_integer() for name in names)
-    if not (integers and 2 * EXACT_BELOW <= largest < 10 ** (38 - _PLACES)):
+    wanted = [*map(Quantile, shares), *map(Reach, shares if integers else [])]
+    measure = functools.partial(measure_quantiles, wanted)
+    keys, found = yield from measure_groups([*map(Axis, names)], measure, context, by)
+    measured = np.array([[each[str(index)] for index in range(len(wanted))] for each in found])
+    values, reaches = np.split(measured, [len(shares)], axis=1)
+    largest = np.fmax.reduce(reaches, axis=None, initial=0)
+    if not 2 * EXACT_BELOW <= largest < 10 ** (38 - _PLACES):
         return keys, pl.Series(values.transpose(2, 0, 1).ravel(), nan_to_null=True)
     keys, exact = yield from _exactly(names, shares, context, by)
     digits = [None if v is None else Decimal(f"{round(v * 10**_PLACES)}e-{_PLACES}") for v in exact]

@@ -31,6 +31,14 @@ class _Neighbour(Quantile):
         return position
 
 
+@dataclass(frozen=True)
+class Reach(Quantile):
+    """How far from 0 a quantile's neighbours lie, which decides whether floats hold it exactly."""
+
+    def between(self, low: Floats, high: Floats, fraction: Floats) -> Floats:
+        return np.maximum(np.abs(low), np.abs(high))
+
+
 @dataclass(frozen=True, eq=False)
 class _Ticks:
     """Whole numbers, less their group's origin. Near it floats are exact, and order is kept."""

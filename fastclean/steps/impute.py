@@ -14,7 +14,7 @@ from fastclean.rules.base import Rule
 from fastclean.rules.fill import FillNumber, FillValue, as_cells, filled_dtype
 from fastclean.stats.columns import Measured, axis_of, is_wide, measure_columns
 from fastclean.stats.counts import group_modes, mode
-from fastclean.stats.exact import exact_quantiles, nearest_cells
+from fastclean.stats.exact import Reach, exact_quantiles, nearest_cells
 from fastclean.stats.population import Population
 from fastclean.stats.ranks import MEDIAN
 from fastclean.steps.base import (
@@ -114,12 +114,14 @@ class Impute(Filling):
         if self.method == "mode":
             return (yield from self._fit_modes(context))
         axes = yield from gather(axis_of(name, context) for name in columns)
-        constants = yield from measure_columns(axes, self.measure, context, names(self.by))
+        wide = self.method == "median" and any(is_wide(context.schema[c]) for c in columns)
+        measure = _median_and_reach if wide else self.measure
+        constants = yield from measure_columns(axes, measure, context, names(self.by))
         context.notes += [nothing_to_learn(c) for c in columns if not constants.overall[c]["count"]]
         rule = FillNumber(
             tuple(axes), constants, self.method, self._keeps_dtype, self.indicator_suffix
         )
-        return (yield from _made_exact(rule, context)) if self.method == "median" else rule
+        return (yield from _made_exact(rule, context)) if wide else rule
 
     def _fit_modes(self, context: Context) -> Fit[Rule]:
         columns, by = names(self.columns), names(self.by)
@@ -135,15 +137,22 @@ class Impute(Filling):
         return FillValue(modes, self.method, keys, self.indicator_suffix)
 
 
+def _median_and_reach(population: Population) -> Fit[Measured]:
+    count, [median, reach] = yield from population.quantiles([MEDIAN, Reach(0.5)])
+    return {"count": count * 1.0, "median": median, "reach": reach}
+
+
 def _made_exact(rule: FillNumber, context: Context) -> Fit[Rule]:
     """Floats hold a median exactly only near its axis's origin. Otherwise, keep cells instead."""
     keys = rule.constants.keys
     medians = {axis.column: rule.constants.values(axis.column, "median") for axis in rule.axes}
-    far = [
-        name
-        for name, values in medians.items()
-        if is_wide(context.schema[name]) and (np.abs(values) >= EXACT_BELOW).any()
-    ]
+    far = []
+    for name in medians:
+        reach = rule.constants.values(name, "reach")
+        rule.constants.overall[name].pop("reach", None)
+        rule.constants.grouped.get(name, {}).pop("reach", None)
+        if is_wide(context.schema[name]) and (reach >= EXACT_BELOW).any():
+            far.append(name)
     if not far:
         return rule
     cells = {}
