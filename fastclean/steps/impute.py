@@ -3,7 +3,6 @@
 from dataclasses import KW_ONLY
 from typing import Any, Literal
 
-import numpy as np
 import polars as pl
 
 from fastclean.columns.axis import EXACT_BELOW
