@@ -1,6 +1,7 @@
 import datetime as dt
 import math
 
+import numpy as np
 import polars as pl
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -56,3 +57,9 @@ def test_any_dtype_can_be_a_key_or_disagree(tmp_path):
     assert found.dtypes == [pl.Categorical, pl.Int64, pl.List(pl.String)]
     assert found.rows() == [("a", 2, ["struct", "day"])]
     assert fc.duplicates(frame, "list").rows() == [([1], 2, ["struct", "day"])]
+
+
+def test_more_repeated_keys_than_fit_in_memory():
+    frame = pl.DataFrame({"id": np.arange(200_000) % 100_000, "x": np.arange(200_000) // 150_000})
+    found = fc.duplicates(frame, "id", memory_limit="250MB", chunk_rows=40_000)
+    assert found.rows() == [(i, 2, ["x"] * (i >= 50_000)) for i in range(100_000)]
