@@ -103,7 +103,7 @@ def test_an_input_that_cannot_be_split_gets_a_note(client, tmp_path):
     result = fc.clean(
         tmp_path / "in.csv.gz", tmp_path / "out", fc.Recipe(fc.Dedupe()), executor=client
     )
-    assert result.rows_out == 1
+    assert result.rows_out == 1 and len(result.notes) == 1
     assert "cannot be split" in result.notes[0]
 
 

@@ -2,6 +2,7 @@
 
 import concurrent.futures as futures
 import ctypes
+import functools
 import itertools
 import sys
 import threading
@@ -20,6 +21,7 @@ from fastclean.files.atomic import PathLike
 from fastclean.files.source import Source
 
 T = TypeVar("T")
+_MOST_BUNDLED = 16
 _POOL = "fastclean-worker"
 
 
@@ -91,6 +93,19 @@ class Runtime:
         if self._limited and "pyarrow" in sys.modules:
             sys.modules["pyarrow"].default_memory_pool().release_unused()
 
+    def run_light(self, tasks: Iterable[Callable[[], T]], count: int) -> Iterator[T]:
+        """As `run`, for about `count` tasks that neither carry rows nor return them.
+
+        Sending a task to a cluster takes milliseconds, so they go several at a time.
+        """
+        if not (self._workers and self.remote):
+            return self.run(tasks)
+        size = min(max(count // (4 * (self._workers.slots or self.threads)), 1), _MOST_BUNDLED)
+        tasks = iter(tasks)
+        bundles = iter(lambda: list(itertools.islice(tasks, size)), [])
+        calls = (functools.partial(_run_each, bundle) for bundle in bundles)
+        return itertools.chain.from_iterable(self.run(calls))
+
     def run(self, tasks: Iterable[Callable[[], T]], *, local: bool = False) -> Iterator[T]:
         """Each task's result, in order, with only a few tasks in flight.
 
@@ -106,8 +121,8 @@ class Runtime:
             self._pool = self._pool or futures.ThreadPoolExecutor(self.threads, _POOL)
             workers = Workers(self._pool, self.threads)
         executor, slots = workers.executor, workers.slots or self.threads
-        # A remote task's chunk takes no memory here, and a longer queue hides the latency.
-        window = 4 * slots if workers.remote else min(2 * slots, self.budget.most_tasks)
+        # A large cluster must be kept busy; here, each chunk in flight takes memory.
+        window = 2 * slots if workers.remote else min(2 * slots, self.budget.most_tasks)
         pending: deque[futures.Future[T]] = deque()
         tasks = itertools.chain(iter(first), tasks)
         del first
@@ -119,3 +134,7 @@ class Runtime:
                 return
             yield pending[0].result()
             self._running.remove(pending.popleft())
+
+
+def _run_each(tasks: Iterable[Callable[[], T]]) -> list[T]:
+    return [task() for task in tasks]

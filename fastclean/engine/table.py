@@ -51,20 +51,27 @@ class Table:
         *,
         label: str | None = None,
         with_parts: bool = False,
+        gives_rows: bool = False,
     ) -> Iterator[T]:
         """Run `work` on each chunk of `columns`, and give the results in order.
 
         The columns may include `ROW`, `OFFSET` and marks. Chunks know their source parts only
-        if `with_parts` is set.
+        if `with_parts` is set. `gives_rows` says that the results are as large as the chunks.
         """
         if ROW in columns and self.rows is None and self.source.repeatable:
             self.count()
         self._passes += 1
         self.runtime.release_memory()
         progress = self.runtime.progress
-        progress.begin(label or f"Pass {self._passes}", self.rows or self.source.rows_estimate())
+        rows = self.rows or self.source.rows_estimate()
+        progress.begin(label or f"Pass {self._passes}", rows)
         heights, store = [], []
-        for height, kept, result in self.runtime.run(self._tasks(work, columns, with_parts)):
+        tasks = self._tasks(work, columns, with_parts)
+        if gives_rows or self.source.streamed or not self.source.paths:
+            results = self.runtime.run(tasks)
+        else:
+            results = self.runtime.run_light(tasks, (rows or 0) // self.runtime.chunk.rows)
+        for height, kept, result in results:
             heights.append(height)
             store.append(kept)
             progress.advance(height)

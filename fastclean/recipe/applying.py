@@ -56,7 +56,7 @@ def to_plan(plan: Plan, rules: Sequence[Rule], source: Source, run: dict[str, An
         with Runtime(**run) as runtime:
             table = Table(source, runtime)
             prepare(plan, table, rules, applying=True, store=() if source.repeatable else columns)
-            yield from table.scan(_frame, columns)
+            yield from table.scan(_frame, columns, gives_rows=True)
 
     if marks:
         found = projected_plan_of(marked, pl.Schema({**source.schema, **marks}))

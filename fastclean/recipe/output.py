@@ -8,6 +8,7 @@ import polars as pl
 
 from fastclean.columns.names import pick
 from fastclean.engine.table import Chunk, Table
+from fastclean.files.arrow import FolderSink
 from fastclean.files.writing import Edited, Sink
 from fastclean.recipe.watching import Traced, Watcher
 from fastclean.rules.base import Change
@@ -30,6 +31,12 @@ def write(
     """Write the table through each program in turn. The watchers follow the first."""
     if len(programs) == 1:
         table.store(())  # no pass follows
+    one_file = not isinstance(sink, FolderSink)
+    if one_file and table.runtime.remote:
+        table.runtime.notes.append(
+            "the rows pass through this process to be written as one file. "
+            "With a folder as the destination, each worker would write its own."
+        )
     copied = () if sink.copies_source else table.source.schema
     with sink.open() as append:
         for number, program in enumerate(programs):
@@ -40,7 +47,7 @@ def write(
             work = _Write(program, sink, observers, number if stacked else None, first_index)
             row = 0
             for height, encoded, states in table.scan(
-                work, columns, label="Writing", with_parts=sink.copies_source
+                work, columns, label="Writing", with_parts=sink.copies_source, gives_rows=one_file
             ):
                 append(encoded)
                 for watcher, state in zip(following, states):
