@@ -93,8 +93,11 @@ def long_keys(rows, seed):
 
 _EACH = pl.all()
 SHAPES = {
-    "sorted": _EACH.sort(),
-    "reversed": _EACH.sort(descending=True),
+    "sorted": _EACH.sort().map_batches(lambda column: pl.Series(column.to_numpy())),
+    "reversed": _EACH.sort(descending=True).map_batches(
+        lambda column: pl.Series(column.to_numpy())
+    ),
+    "known to Polars as sorted": _EACH.sort(),
     "periodic": _EACH.gather(pl.int_range(pl.len()) % 1024),
     "mostly tied": _EACH.round(1),
     "integer": (_EACH * 1000).cast(pl.Int64),

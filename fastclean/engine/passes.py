@@ -114,7 +114,9 @@ class Solver:
         affordable = self.table.runtime.budget.states // (36 * max(len(self._columns), 1))
         # Near n^(2/3), sorting the sample costs about as much as selecting among the values kept.
         size = min(max(SAMPLE_ROWS, int(1.5 * total ** (2 / 3))), max(affordable, _LEAST_SAMPLE))
-        if total <= size:
+        # Up to a point, selecting among all of a frame's rows is quicker than a pass over them.
+        at_hand = isinstance(self.table.source, FrameSource) and total <= 2 * affordable
+        if total <= size or (at_hand and total <= 4 * SAMPLE_ROWS):
             return np.arange(total)
         spots = np.arange(size) + np.random.default_rng(0).random(size)
         return np.minimum((spots * (total / size)).astype(np.int64), total - 1)

@@ -104,20 +104,16 @@ def _clip(axis: Axis, dtype: pl.DataType, lower: Floats, upper: Floats, lookup: 
         ordered = low <= high  # not so where no value of the dtype lies between the bounds
         low, high = low.zip_with(ordered, high), high.zip_with(ordered, low)
     floor, ceiling = lookup(low), lookup(high)
-    moved = (value < floor) | (value > ceiling)
-    if not dtype.is_float() and _is_far(np.concatenate([lower, upper])):
+    below, above = value < floor, value > ceiling
+    if dtype.is_float():
+        above &= value.is_not_nan()
+    elif _is_far(np.concatenate([lower, upper])):
         # So far out a bound is rounded, and a value that rounds to it must stay as it is.
-        offset = axis.expr(dtype)
-        least, most = (lookup.floats(ends) for ends in [lower, upper])
-        moved &= (offset < least) | (offset > most)
-        return Change(
-            axis.column, moved, pl.when(moved).then(value.clip(floor, ceiling)).otherwise(value)
-        )
-    return Change(
-        axis.column,
-        moved & value.is_not_nan() if dtype.is_float() else moved,
-        value.clip(floor, ceiling),
-    )
+        below &= axis.expr(dtype) < lookup.floats(lower)
+        above &= axis.expr(dtype) > lookup.floats(upper)
+    # Polars' own `clip` is several times slower than this where there are nulls.
+    clipped = pl.when(below).then(floor).when(above).then(ceiling).otherwise(value)
+    return Change(axis.column, below | above, clipped)
 
 
 def _is_far(bounds: Floats) -> bool:

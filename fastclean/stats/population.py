@@ -25,6 +25,7 @@ Measured = dict[str, Floats]
 Measure = Callable[["Population"], Fit[Measured]]
 """Must pickle, since groups are measured on the workers."""
 
+_WORTH_A_THREAD = 2**14  # rows
 _SELECTED_FROM = 2048  # values; smaller groups are sorted, all those of one size at once
 _CACHED_ALONE = 2**13
 
@@ -57,6 +58,13 @@ def population_of(values: Numbers, context: Context) -> Fit[Population]:
 
 
 def measure_whole(values: Numbers, measure: Measure, context: Context) -> Fit[Measured]:
+    sample = yield from ask(Sample(values.columns))
+    if sample.complete and sample.frame.height >= _WORTH_A_THREAD:
+        return (
+            yield from ask(
+                Compute(lambda: Held.whole(values.numbers(sample.frame)).measured(measure))
+            )
+        )
     return (yield from measure((yield from population_of(values, context))))
 
 
