@@ -1,12 +1,9 @@
 """`clean`: from any data to a file, with every change accounted for."""
 
-from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
-
-import polars as pl
 
 from fastclean.engine.inputs import Data, with_table
 from fastclean.engine.table import Table
@@ -34,13 +31,15 @@ def clean(
     changes: PathLike | None = None,
     report: PathLike | None = None,
     imputation: Imputation = 0,
+    save_fit: PathLike | None = None,
     **options: Any,
 ) -> CleanResult:
     """Clean `source` into a file, or a folder of Parquet parts, which appears once it is complete.
 
     A `Recipe` is fitted on the source first; a `FittedRecipe` is applied as it is. `changes`
     names a log of every changed cell and dropped row, and `report` an HTML page about them.
-    `imputation` picks a completion of `ImputeMice`, or stacks "all" of them.
+    `imputation` picks a completion of `ImputeMice`, or stacks "all" of them. `save_fit` names
+    a file for the fit. No output takes its place until all of them are written.
 
     >>> frame = pl.DataFrame({"x": [1, 1, None, 3]})
     >>> result = fc.clean(frame, folder / "clean.parquet", fc.Recipe(fc.Dedupe(), fc.Impute("x")))
@@ -49,51 +48,71 @@ def clean(
     """
     if not isinstance(recipe, Recipe | FittedRecipe):
         raise OptionError(f"recipe must be a Recipe or a FittedRecipe, not {recipe!r}.")
-    numbers = _completions(recipe, imputation)
-    stacked = imputation == "all"
+    if destination is None:
+        raise OptionError("destination must be a path. For a frame, use `fit_transform`.")
+    numbers, stacked = _completions(recipe, imputation), imputation == "all"
     if stacked and changes is not None:
         raise OptionError("a change log describes one completion. Choose an imputation by number.")
+    job = _Job(recipe, numbers, stacked, destination, changes, report, save_fit)
+    hints = recipe.detected if isinstance(recipe, FittedRecipe) else None
+    result = with_table(source, options, job.run, hints)
+    warn(result.notes)
+    return result
 
-    def job(table: Table) -> CleanResult:
-        read = table.source
-        outputs = {"destination": destination, "change log": changes, "report": report}
-        check_outputs(outputs, read.paths)
-        make_sink = sink_for(destination, None if stacked else read)
-        make_log = None if changes is None else sink_for(changes)
-        fitted, programs, fit_notes = _fit(table, recipe, numbers, stacked)
-        schema = stacked_schema(programs[0]) if stacked else programs[0].schema
+
+@dataclass(frozen=True)
+class _Job:
+    recipe: Recipe | FittedRecipe
+    completions: range
+    stacked: bool
+    destination: PathLike
+    changes: PathLike | None
+    report: PathLike | None
+    save_fit: PathLike | None
+
+    def run(self, table: Table) -> CleanResult:
+        source = table.source
+        outputs = {"destination": self.destination, "change log": self.changes}
+        check_outputs(outputs | {"report": self.report, "fit file": self.save_fit}, source.paths)
+        make_sink = sink_for(self.destination, None if self.stacked else source)
+        make_log = None if self.changes is None else sink_for(self.changes)
+        fitted, programs, fit_notes = _fit(table, self.recipe, self.completions, self.stacked)
+        schema = stacked_schema(programs[0]) if self.stacked else programs[0].schema
         counter, after = Counter(programs[0]), None
         watchers: list[Watcher[Any]] = [counter]
-        if report is not None:
+        if self.report is not None:
             from fastclean.report.after import AfterReport
 
             watchers.append(after := AfterReport(table, programs[0], fitted))
         with ExitStack() as finished:  # nothing is renamed until everything is written
 
-            def staged(
-                make: Callable[[Path, pl.Schema], Sink], path: PathLike, schema: pl.Schema
-            ) -> Sink:
-                sink = make(finished.enter_context(replacing(path)), schema)
-                return replace(sink, chunk_bytes=table.runtime.chunk.bytes)
+            def staged(path: PathLike) -> Path:
+                return finished.enter_context(replacing(path))
 
-            sink = staged(make_sink, destination, schema)
-            with ExitStack() as log:
-                if changes is not None and make_log:
-                    log_sink = staged(make_log, changes, LOG_SCHEMA)
-                    watchers.append(ChangeLog(table, log_sink, log.enter_context(log_sink.open())))
-                write(table, programs, sink, watchers, stacked)
-            summary, rows = counter.summary(fitted.recipe.steps), table.count()
-            rows_out = (rows - int(summary["dropped"].sum())) * len(programs)
-            notes = [*read.notes, *table.runtime.notes, *fit_notes]
-            result = CleanResult(fitted, rows, rows_out, notes, summary)
-            if report is not None and after:
-                after.write(finished.enter_context(replacing(report)), result)
+            if self.save_fit is not None:
+                staged(self.save_fit).write_bytes(fitted.to_json())
+            sink = _sized(make_sink(staged(self.destination), schema), table)
+            with ExitStack() as logging:
+                if self.changes is not None and make_log:
+                    log = _sized(make_log(staged(self.changes), LOG_SCHEMA), table)
+                    watchers.append(ChangeLog(table, log, logging.enter_context(log.open())))
+                write(table, programs, sink, watchers, self.stacked)
+            result = self._result(table, fitted, counter, fit_notes)
+            if self.report is not None and after:
+                after.write(staged(self.report), result)
         return result
 
-    hints = recipe.detected if isinstance(recipe, FittedRecipe) else None
-    result = with_table(source, options, job, hints)
-    warn(result.notes)
-    return result
+    def _result(
+        self, table: Table, fitted: FittedRecipe, counter: Counter, fit_notes: tuple[str, ...]
+    ) -> CleanResult:
+        summary, rows = counter.summary(fitted.recipe.steps), table.count()
+        rows_out = (rows - int(summary["dropped"].sum())) * len(self.completions)
+        notes = [*table.source.notes, *table.runtime.notes, *fit_notes]
+        return CleanResult(fitted, rows, rows_out, notes, summary)
+
+
+def _sized(sink: Sink, table: Table) -> Sink:
+    return replace(sink, chunk_bytes=table.runtime.chunk.bytes)
 
 
 def _completions(recipe: Recipe | FittedRecipe, imputation: Imputation) -> range:

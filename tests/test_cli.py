@@ -136,3 +136,15 @@ def test_a_terminal_gets_a_progress_bar():
     subprocess.run(command, stderr=theirs, check=True, env=os.environ | {"TERM": "xterm"})
     assert b"Writing" in os.read(ours, 10**5)
     os.close(ours), os.close(theirs)
+
+
+def test_a_fit_that_cannot_be_saved_leaves_the_old_output(monkeypatch):
+    def full_disk(path, data):
+        raise OSError(28, "No space left on device")
+
+    Path("out.csv").write_text("old")
+    monkeypatch.setattr(Path, "write_bytes", full_disk)
+    with pytest.raises(SystemExit, match=r"cannot write 'fit\.json': No space"):
+        run("clean in.csv out.csv --recipe recipe.toml --save-fit fit.json")
+    assert Path("out.csv").read_text() == "old"
+    assert sorted(map(str, Path().iterdir())) == ["in.csv", "out.csv", "recipe.toml"]

@@ -16,13 +16,9 @@ _PROCESS = 50 * MB
 """Python with Polars imported, which a limit on the whole process must cover too."""
 
 
-def clean(
-    source: str, destination: str, recipe: str, save_fit: str | None = None, **options: Any
-) -> None:
-    check_outputs(_outputs(destination, options) | {"fit file": save_fit}, [source, recipe])
-    result = _clean(source, destination, fc.Recipe.load(recipe), **options)
-    if save_fit:
-        result.fitted.save(save_fit)
+def clean(source: str, destination: str, recipe: str, **options: Any) -> None:
+    check_outputs(_outputs(destination, options), [source, recipe])
+    _clean(source, destination, fc.Recipe.load(recipe), **options)
 
 
 def apply(source: str, destination: str, fit: str, **options: Any) -> None:
@@ -44,8 +40,8 @@ def pool(source: str, response: str, predictors: str, quiet: bool = False, **opt
 
 
 def _outputs(destination: str, options: dict[str, Any]) -> dict[str, str | None]:
-    changes, report = options.get("changes"), options.get("report")
-    return {"destination": destination, "change log": changes, "report": report}
+    roles = {"change log": "changes", "report": "report", "fit file": "save_fit"}
+    return {"destination": destination} | {role: options.get(key) for role, key in roles.items()}
 
 
 def _clean(
@@ -54,14 +50,13 @@ def _clean(
     recipe: "fc.Recipe | fc.FittedRecipe",
     quiet: bool = False,
     **options: Any,
-) -> "fc.CleanResult":
+) -> None:
     with _running(quiet, options) as ready, terminal.notes_shown(not quiet):
         result = fc.clean(source, destination, recipe, **ready)
     if not quiet:
         terminal.show_table(result.summary())
         name = terminal.printable(destination)
         print(f"\n{result.rows_in:,} rows in, {result.rows_out:,} rows out: {name}")
-    return result
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from fastclean.engine.inputs import Data, as_source, is_in_memory, split_options
 from fastclean.engine.runtime import Runtime
 from fastclean.engine.table import Table
 from fastclean.errors import FastcleanWarning, OptionError
-from fastclean.files.atomic import PathLike
+from fastclean.files.atomic import PathLike, replacing
 from fastclean.files.source import Source
 from fastclean.recipe.applying import to_frame, to_plan
 from fastclean.recipe.fitting import Prepared, prepare
@@ -117,9 +117,14 @@ class FittedRecipe:
 
     def save(self, path: PathLike) -> None:
         """Write readable JSON."""
-        from fastclean.recipe.formats import save_fit
+        with replacing(path) as partial:
+            partial.write_bytes(self.to_json())
 
-        save_fit(self.recipe.steps, self.rules, self.notes, self.detected, path)
+    def to_json(self) -> bytes:
+        """What `save` writes."""
+        from fastclean.recipe.formats import fit_json
+
+        return fit_json(self.recipe.steps, self.rules, self.notes, self.detected)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:

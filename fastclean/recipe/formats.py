@@ -4,6 +4,7 @@ import datetime as dt
 import decimal
 import functools
 import operator
+import os
 import tomllib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -58,10 +59,10 @@ def save_recipe(steps: Sequence[Step], path: PathLike) -> None:
 
 
 def load_recipe(path: PathLike) -> list[Step]:
-    with _reading(path, "recipe"):
-        if Path(path).stat().st_size > MAX_RECIPE_BYTES:
+    with _reading(path, "recipe") as file:
+        if file.stat().st_size > MAX_RECIPE_BYTES:
             raise OptionError(f"it is larger than the limit of {MAX_RECIPE_BYTES:,} bytes.")
-        document = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+        document = tomllib.loads(file.read_text(encoding="utf-8-sig"))
         tables = document.pop("step", [])
         if document or not isinstance(tables, list) or not all(isinstance(t, dict) for t in tables):
             found = next(iter(document), "step")
@@ -69,13 +70,9 @@ def load_recipe(path: PathLike) -> list[Step]:
         return _steps(tables)
 
 
-def save_fit(
-    steps: Sequence[Step],
-    rules: Sequence[Rule],
-    notes: list[str],
-    detected: dict[str, Any],
-    path: PathLike,
-) -> None:
+def fit_json(
+    steps: Sequence[Step], rules: Sequence[Rule], notes: list[str], detected: dict[str, Any]
+) -> bytes:
     saved = [
         _SavedStep(_step_table(step), msgspec.to_builtins(rule, enc_hook=cells.encode))
         for step, rule in zip(steps, rules)
@@ -83,8 +80,7 @@ def save_fit(
     document = cells.without_infinities(
         msgspec.to_builtins(_SavedFit(FIT_FORMAT, saved, notes, detected))
     )
-    with replacing(path) as partial:
-        partial.write_bytes(_json(document) + b"\n")
+    return _json(document) + b"\n"
 
 
 def _json(value: Any, indent: bytes = b"\n") -> bytes:
@@ -99,8 +95,8 @@ def _json(value: Any, indent: bytes = b"\n") -> bytes:
 
 
 def load_fit(path: PathLike) -> tuple[list[Step], list[Rule], list[str], dict[str, Any]]:
-    with _reading(path, "fit"):
-        document = msgspec.json.decode(Path(path).read_text(encoding="utf-8-sig"), type=dict)
+    with _reading(path, "fit") as file:
+        document = msgspec.json.decode(file.read_text(encoding="utf-8-sig"), type=dict)
         if (version := document.get("format")) != FIT_FORMAT:
             raise OptionError(
                 f"it has format {version!r}, and this fastclean reads format {FIT_FORMAT}. "
@@ -126,9 +122,11 @@ def _rule(step: Step, saved: dict[str, Any]) -> Rule:
 
 
 @contextmanager
-def _reading(path: PathLike, what: str) -> Iterator[None]:
+def _reading(path: PathLike, what: str) -> Iterator[Path]:
+    if not isinstance(path, str | os.PathLike):
+        raise FileError(f"{path!r} is not a path.")
     try:
-        yield
+        yield Path(path).expanduser()
     except OSError as error:
         raise FileError(f"cannot read the {what} {str(path)!r}: {error.strerror}.") from None
     except FastcleanError as error:
@@ -142,9 +140,10 @@ def _steps(tables: Sequence[dict[str, Any]]) -> list[Step]:
         raise OptionError(f"it has more than the limit of {MAX_STEPS} steps.")
     steps = []
     for index, table in enumerate(tables):
-        options = {name: _untagged(value) for name, value in table.items()}
         try:
-            steps.append(_step_class(options.pop("kind", None))(**options))
+            kind = _step_class(table.pop("kind", None))
+            options = {n: v if kind.takes_dict(n) else _untagged(v) for n, v in table.items()}
+            steps.append(kind(**options))
         except OptionError as error:
             raise OptionError(f"step {index}: {error}") from None
     return steps
