@@ -193,3 +193,17 @@ def test_every_quantity_clips_exactly(cell, dtype):
 @pytest.mark.parametrize("step", [fc.MadOutliers, fc.IqrOutliers, fc.SigmaOutliers])
 def test_a_spread_that_overflows_flags_nothing(step):
     assert flagged(step, [-1.7e308, 1.7e308] * 3) == []
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("step", [fc.MadOutliers, fc.IqrOutliers, fc.SigmaOutliers])
+@pytest.mark.parametrize("by", [None, "k"])
+def test_the_lowest_float_is_an_outlier(step, by):
+    frame = pl.DataFrame({"x": [1.0] * 98 + [-1.79e308] * 2, "k": 1})
+    assert fc.Recipe(step("x", action="drop", by=by)).fit_transform(frame).height == 98
+
+
+def test_a_score_is_the_same_in_a_chunk_of_one_row():
+    frame = pl.DataFrame({"x": np.random.default_rng(0).normal(size=100)})
+    fitted = fc.Recipe(fc.SigmaOutliers("x", score=True)).fit(frame)
+    assert pl.concat(map(fitted.transform, frame.iter_slices(1))).equals(fitted.transform(frame))

@@ -82,16 +82,20 @@ class Bounds(Rule, frozen=True):
         ]
 
     def _score(self, score: Score, axis: Axis, dtype: pl.DataType, lookup: Lookup) -> Edit:
-        low, high, spread = (
-            lookup.floats(self.constants.values(axis.column, name))
+        lows, highs, spreads = (
+            self.constants.values(axis.column, name)
             for name in [score.low, score.high, score.spread]
         )
+        # Polars divides a long chunk by way of the reciprocal, and a single row directly.
+        with np.errstate(divide="ignore", over="ignore"):
+            reciprocals = 1 / spreads
+        low, high, per_spread = map(lookup.floats, [lows, highs, reciprocals])
         value = axis.expr(dtype)
         if score.log:
             value = value.clip(lower_bound=0.0).log()
         distance = value - (low if score.low == score.high else value.clip(low, high))
-        unit = pl.when(spread > 0).then(spread)
-        return Add(axis.column + score.suffix, (score.factor * distance / unit).fill_nan(None))
+        scores = pl.when(per_spread.is_finite()).then(score.factor * distance * per_spread)
+        return Add(axis.column + score.suffix, scores.fill_nan(None))
 
 
 def _clip(axis: Axis, dtype: pl.DataType, lower: Floats, upper: Floats, lookup: Lookup) -> Change:

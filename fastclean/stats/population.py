@@ -28,6 +28,7 @@ Measure = Callable[["Population"], Fit[Measured]]
 _WORTH_A_THREAD = 2**14  # rows
 _SELECTED_FROM = 2048  # values; smaller groups are sorted, all those of one size at once
 _CACHED_ALONE = 2**13
+_SHRINK = 2.0**-600  # so that sums of squares of the largest floats are finite
 
 
 class Population(ABC):
@@ -111,10 +112,14 @@ class Held(Population):
         return known((self.sizes, results))
 
     def moments(self) -> Fit[tuple[Integers, Floats, Floats]]:
+        return _without_overflow(self._moments)
+
+    def _moments(self, scale: float) -> Fit[tuple[Integers, Floats, Floats]]:
+        values = self.values if scale == 1 else self.values * scale
         mean, sd = np.full((2, len(self.sizes)), np.nan)
         if (filled := self.sizes > 0).any():
-            groups = Held(self.values, self.starts[filled], self.sizes[filled])
-            pivot = self.values[groups.starts]  # so that a constant group has no spread
+            groups = Held(values, self.starts[filled], self.sizes[filled])
+            pivot = values[groups.starts]  # so that a constant group has no spread
             with np.errstate(over="ignore", invalid="ignore"):
                 centred = groups._less(pivot)
                 shift = groups._sums(centred) / groups.sizes
@@ -199,7 +204,10 @@ class Streamed(Population):
         return np.array([census.size]), (yield from self._read(census, quantiles))
 
     def moments(self) -> Fit[tuple[Integers, Floats, Floats]]:
-        spread = yield from ask(Moments(self.values))
+        return _without_overflow(self._moments)
+
+    def _moments(self, scale: float) -> Fit[tuple[Integers, Floats, Floats]]:
+        spread = yield from ask(Moments(self.values if scale == 1 else _Scaled(self.values, scale)))
         mean, sd = (spread.mean, spread.sd) if spread.count else (math.nan, math.nan)
         return np.array([spread.count]), np.array([mean]), np.array([sd])
 
@@ -274,6 +282,31 @@ class _Deviation:
         distance[np.isinf(values) | ((distance == 0) & self.nonzero)] = np.nan
         distance.flags.writeable = False
         return distance
+
+
+@dataclass(frozen=True)
+class _Scaled:
+    values: Numbers
+    scale: float
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.values.columns
+
+    def numbers(self, frame: pl.DataFrame) -> Floats:
+        return self.values.numbers(frame) * self.scale
+
+
+def _without_overflow(
+    moments: Callable[[float], Fit[tuple[Integers, Floats, Floats]]],
+) -> Fit[tuple[Integers, Floats, Floats]]:
+    """Measure again on a smaller scale where sums overflowed, as with a code of -1.8e308."""
+    count, mean, sd = yield from moments(1)
+    if (lost := (count > 0) & ~(np.isfinite(mean) & np.isfinite(sd))).any():
+        _, small_mean, small_sd = yield from moments(_SHRINK)
+        with np.errstate(over="ignore"):
+            mean[lost], sd[lost] = small_mean[lost] / _SHRINK, small_sd[lost] / _SHRINK
+    return count, mean, sd
 
 
 def _median(values: Floats) -> float:

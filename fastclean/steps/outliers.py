@@ -147,7 +147,7 @@ class _Spread(_Learned):
 
     def _bounds(self, measured: Measured, multiple: float) -> Measured:
         low, high, spread, factor = self.scale
-        with np.errstate(over="ignore"):
+        with np.errstate(over="ignore", invalid="ignore"):
             reach = np.where(measured[spread] == 0, np.inf, multiple * measured[spread] / factor)
             bounds = {"lower": measured[low] - reach, "upper": measured[high] + reach}
             for side, far in [("lower", -np.inf), ("upper", np.inf)]:  # where a sum overflowed
