@@ -54,9 +54,11 @@ def test_many_buckets(keep, distinct):
         assert dedupe(frame, "x", keep=keep).equals(frame.unique("x", keep=keep).sort("index"))
 
 
-def test_zeros_and_nans_are_equal():
+@pytest.mark.parametrize("copies", [1, 100_000])  # small tables are hashed by other code
+def test_zeros_and_nans_are_equal(copies):
     [other_nan] = struct.unpack("d", struct.pack("Q", 0xFFF8000000000123))
-    assert dedupe(pl.DataFrame({"x": np.array([0.0, -0.0, math.nan, other_nan])})).height == 2
+    values = np.tile([0.0, -0.0, math.nan, other_nan], copies)
+    assert dedupe(pl.DataFrame({"x": values})).height == 2
 
 
 def test_cells_do_not_run_together():

@@ -255,3 +255,10 @@ def test_a_small_median_between_huge_values_is_exact():
     frame = pl.DataFrame({"k": [0, 0, 0, 1, 1, 1], "x": [-(2**62), 2**62 + 2, None, 0, 0, 0]})
     assert fc.Recipe(fc.Impute("x", by="k")).fit_transform(frame)["x"][2] == 1
     assert fc.quantiles(frame, "x", 0.5, by="k")["value"].to_list() == [1, 0]
+
+
+@pytest.mark.parametrize("key", [[1], dt.date(1970, 1, 2)])
+def test_keys_of_another_kind_are_refused(key):
+    fitted = fc.Recipe(fc.Impute("x", by="k")).fit(pl.DataFrame({"x": [1, 9], "k": [1, 2]}))
+    with pytest.raises(fc.FastcleanError, match="its groups were Int64"):
+        fitted.transform(pl.DataFrame({"x": [None], "k": [key]}))

@@ -170,3 +170,39 @@ def test_labels_booleans_and_dates_predict(tmp_path):
     unseen = blank.head(3).with_columns(shop=pl.Series(["a", "new", None]))
     summary = fc.clean(unseen, tmp_path / "out.parquet", fitted).summary()
     assert summary.select("changed", "flagged").row(0) == (1, 2)
+
+
+@pytest.mark.parametrize(
+    ("median", "dtype"),
+    [(128, pl.Int8), (-5, pl.UInt32), (10.0, pl.Decimal(2, 1)), (1e300, pl.Float32)],
+)
+def test_a_fitted_fill_is_not_cut_down_to_a_narrower_dtype(median, dtype):
+    fitted = fc.Recipe(fc.Impute("x")).fit(pl.DataFrame({"x": [median]}))
+    with pytest.raises(fc.FastcleanError, match="cannot hold the median"):
+        fitted.transform(pl.DataFrame({"x": [1, None]}).cast(dtype))
+
+
+@pytest.mark.parametrize(("value", "dtype"), [(1e300, pl.Float32), ("1d", pl.Duration)])
+def test_a_constant_must_suit_the_dtype(value, dtype):
+    with pytest.raises(fc.FastcleanError, match="cannot hold"):
+        impute([None], dtype, value=value)
+
+
+@pytest.mark.parametrize(
+    "value", [dt.date(2020, 1, 2), dt.datetime(2020, 1, 2, 3), dt.timedelta(2), dt.time(3)]
+)
+def test_a_column_with_no_dtype_takes_that_of_the_fit(value):
+    fitted = fc.Recipe(fc.Impute("x")).fit(pl.DataFrame({"x": [value]}))
+    assert fitted.transform(pl.DataFrame({"x": [None]})).item() == value
+
+
+def test_the_largest_integers_are_refused():
+    with pytest.raises(fc.FastcleanError, match="Cast it to Float64"):
+        impute([2**128 - 1, 2**128 - 3, None], pl.UInt128)
+
+
+@pytest.mark.parametrize("sample_rows", [2, 100])
+def test_a_mean_of_the_largest_floats(sample_rows):
+    with Squeeze(sample_rows=sample_rows)():
+        filled = impute([1.0, -1.6e308, -1.6e308, -1.6e308, None], strategy="mean")
+    assert filled[-1] == pytest.approx(-1.2e308)

@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -31,3 +32,11 @@ def test_sales_agree_with_r(reference_data):
     table = fc.regress(path, "sales", "date")
     assert table["estimate"].to_list() == pytest.approx(model["coef"], rel=1e-9)
     assert table["std_error"].to_list() == pytest.approx(model["std_error"], rel=1e-9)
+
+
+def test_blocks_of_rows_with_different_means_are_merged():
+    x = np.arange(3000.0)
+    y = np.sqrt(x)
+    frame = pl.DataFrame({"x": [*x, 5000], "y": [*y, None]})
+    filled = fc.Recipe(fc.ImputeLinear("y", "x")).fit_transform(frame)["y"][-1]
+    assert filled == pytest.approx(np.polyval(np.polyfit(x, y, 1), 5000), rel=1e-10)

@@ -71,6 +71,26 @@ class Axis:
     def columns(self) -> tuple[str, ...]:
         return (self.column,)
 
+    @property
+    def dtype(self) -> pl.DataType:
+        """For a column that has none of its own, since it is all null."""
+        kind, _, unit = self.unit.partition(":")
+        if kind in ("number", "time"):
+            return pl.Float64() if kind == "number" else pl.Time()
+        timed = pl.Datetime if kind == "date" else pl.Duration
+        return pl.Date() if unit == "d" else timed(unit)  # type: ignore[arg-type]
+
+    def spans(self, offsets: Floats, dtype: pl.DataType) -> bool:
+        """Whether these points, but for NaN, round to values within the range of `dtype`."""
+        points = offsets[~np.isnan(offsets)] + float(self.origin)
+        if dtype.is_float():
+            return bool(_floats(points, dtype, "nearest").is_finite().all())
+        lowest, highest = _tick_range(dtype)
+        scale = 10**dtype.scale if isinstance(dtype, pl.Decimal) else self._ticks_per_unit(dtype)
+        slack = 0.5 + 1e-15 * highest  # the ends of a wide dtype are not floats
+        least, most = (lowest - slack) / scale, (highest + slack) / scale
+        return bool(((least <= points) & (points <= most)).all())
+
     def expr(self, dtype: pl.DataType) -> pl.Expr:
         ticks = self._ticks_per_unit(dtype)
         value = col(self.column).to_physical() if dtype.is_temporal() else col(self.column)

@@ -7,9 +7,10 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from fastclean.columns.axis import Axis, Floats, literal
+from fastclean.columns.axis import Axis, Floats, literal, unit_of
 from fastclean.columns.missing import as_key, is_label
 from fastclean.columns.names import HIDDEN
+from fastclean.errors import ColumnError
 from fastclean.rules.base import Edit, Join, Statistic
 
 _NO_UNIT = {"count"}
@@ -81,6 +82,11 @@ class Lookup:
             key, saved = as_key(saved.name, dtype), saved.alias("")
             if is_label(dtype) or is_label(saved.dtype) or dtype == pl.Null:
                 key, cast = key.cast(pl.String), saved.cast(pl.String)
+            elif saved.dtype != pl.Null and _kind(dtype) != _kind(saved.dtype):
+                raise ColumnError(
+                    f"column {self._keys.columns[index]!r} is {dtype}, but its groups were "
+                    f"{saved.dtype} when they were fitted. Cast it, or fit again."
+                )
             else:
                 cast = saved.cast(dtype, strict=False)
                 usable &= cast.cast(saved.dtype, strict=False).eq_missing(saved) | (
@@ -89,3 +95,7 @@ class Lookup:
             keys.append(key)
             columns.append(cast.alias(f"{HIDDEN}key_{index}"))
         return [Join(keys, pl.DataFrame([*columns, *self._columns]).filter(usable))]
+
+
+def _kind(dtype: pl.DataType) -> tuple[bool, str]:
+    return dtype.is_nested(), unit_of(dtype).partition(":")[0]

@@ -1,14 +1,15 @@
 """Gaps filled with a constant."""
 
 import math
+import re
 from collections.abc import Iterator
 
 import polars as pl
 
-from fastclean.columns.axis import EXACT_BELOW, Axis
+from fastclean.columns.axis import EXACT_BELOW, Axis, Floats
 from fastclean.columns.missing import is_label, is_missing
 from fastclean.columns.names import col
-from fastclean.errors import ColumnError
+from fastclean.errors import ColumnError, OptionError
 from fastclean.rules.base import Add, Change, Edit, Refuse, Rule, Statistic
 from fastclean.rules.constants import Constants, Lookup
 
@@ -25,14 +26,23 @@ class FillNumber(Rule, frozen=True):
         lookup, edits = Lookup(self.constants.keys, schema), []
         for axis in self.axes:
             values = self.constants.values(axis.column, self.statistic)
-            dtype = filled_dtype(schema[axis.column], self.keep_dtype)
-            value = None if math.isnan(values[0]) else lookup(axis.cells(values, dtype, "nearest"))
-            edits += fill(axis.column, schema[axis.column], value, dtype, self.indicator)
+            given = schema[axis.column]
+            dtype = axis.dtype if given == pl.Null else filled_dtype(given, self.keep_dtype)
+            value = None if math.isnan(values[0]) else lookup(self._cells(axis, values, dtype))
+            edits += fill(axis.column, given, value, dtype, self.indicator)
         return [*lookup.edits(), *edits]
 
     def statistics(self) -> Iterator[Statistic]:
         for axis in self.axes:
             yield from self.constants.statistics(axis)
+
+    def _cells(self, axis: Axis, values: Floats, dtype: pl.DataType) -> pl.Series:
+        if not axis.spans(values, dtype):
+            raise ColumnError(
+                f"column {axis.column!r} is {dtype}, which cannot hold the {self.statistic} that "
+                "was fitted. Cast it to a wider dtype, or fit again."
+            )
+        return axis.cells(values, dtype, "nearest")
 
 
 class FillValue(Rule, frozen=True):
@@ -86,6 +96,8 @@ def as_cells(values: pl.Series, name: str, dtype: pl.DataType) -> pl.Series:
     if values.dtype == dtype:
         return values
     given = values.dtype
+    if given == pl.String and dtype in (pl.Date, pl.Datetime):
+        _refuse_ambiguous(values, name)
     try:
         if given == pl.String and dtype.is_temporal():
             cast = values.str.strptime(dtype)  # type: ignore[arg-type]
@@ -101,12 +113,12 @@ def as_cells(values: pl.Series, name: str, dtype: pl.DataType) -> pl.Series:
         if is_label(given):
             fits = is_label(dtype) or dtype.is_temporal()
         elif given.is_numeric() and dtype.is_float():
-            fits = True
+            fits = cast.is_infinite().sum() == values.cast(pl.Float64).is_infinite().sum()
         else:
             same_kind = given.is_numeric() == dtype.is_numeric() and not is_label(dtype)
             zoned = getattr(dtype, "time_zone", None) is not None
             fits = same_kind and (zoned or cast.cast(given).equals(values))
-    except pl.exceptions.PolarsError:
+    except (pl.exceptions.PolarsError, ValueError):
         fits = False
     if not fits:
         raise ColumnError(
@@ -114,6 +126,16 @@ def as_cells(values: pl.Series, name: str, dtype: pl.DataType) -> pl.Series:
             "Give a value that it can hold, or cast the column."
         )
     return cast
+
+
+def _refuse_ambiguous(dates: pl.Series, name: str) -> None:
+    for text in dates.to_list():
+        start = re.match(r"\s*(0?[1-9]|1[012])[-/. ](0?[1-9]|1[012])[-/. ]", text or "")
+        if start and int(start[1]) != int(start[2]):
+            raise OptionError(
+                f"{text!r}, for column {name!r}, could be day-first or month-first. "
+                "Write it as YYYY-MM-DD."
+            )
 
 
 def _refuse_lossy(name: str, dtype: pl.DataType, result: pl.DataType) -> list[Edit]:

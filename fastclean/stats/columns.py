@@ -10,6 +10,7 @@ import polars as pl
 from fastclean.columns.axis import EXACT_BELOW, Axis, Floats, Numbers, unit_of
 from fastclean.engine.passes import Context
 from fastclean.engine.questions import Fit, Sample, ask, gather
+from fastclean.errors import DataError
 from fastclean.rules.constants import Constants
 from fastclean.stats.groups import measure_groups
 from fastclean.stats.moments import finite
@@ -59,6 +60,8 @@ def moved(axis: Axis, offset: float) -> Axis:
     """
     if not abs(offset) >= EXACT_BELOW:
         return axis
+    if abs(offset) >= 2.0**127:  # origins are Int128
+        raise DataError(f"column {axis.column!r} holds integers near 2^127. Cast it to Float64.")
     return replace(axis, origin=axis.origin + round(offset / 2**40) * 2**40)
 
 

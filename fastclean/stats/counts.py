@@ -1,5 +1,6 @@
 """Exact counts of distinct values, which spill by hash when there are too many."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -7,7 +8,7 @@ import polars as pl
 
 from fastclean.columns.missing import as_key
 from fastclean.columns.names import HIDDEN, col, pick
-from fastclean.engine.budget import LIBRARIES, MB, too_small
+from fastclean.engine.budget import MB, Budget, too_small
 from fastclean.engine.passes import Context
 from fastclean.engine.questions import Fit, Reduction, ask, gather
 from fastclean.engine.scratch import Scratch, compacted
@@ -120,8 +121,9 @@ class GroupLimit:
             key_bytes += pick(counts, self.by).estimated_size()
         budget = context.runtime.budget
         states = self._bytes(groups, key_bytes) * budget.states / max(self.allowance, 1)
-        limit, needed = budget.limit, LIBRARIES + int(5.05 * states)  # states get a fifth
-        return too_small(limit, needed, f"for the {groups:,} groups of {list(self.by)}")
+        wanted = 1.01 * states  # shares are rounded down on the way to an allowance
+        needed = bisect_left(range(2**50), wanted, key=lambda limit: Budget.of(limit).states)
+        return too_small(budget.limit, needed, f"for the {groups:,} groups of {list(self.by)}")
 
     def _bytes(self, groups: int, key_bytes: float) -> float:
         return groups * (48 + 32 * len(self.by) + 64 * self.columns) + 2 * key_bytes

@@ -64,7 +64,8 @@ class Step:
 
     def __init_subclass__(cls) -> None:
         dataclass(frozen=True, eq=False, repr=False)(cls)
-        cls._types = {option.name: option.type for option in dataclasses.fields(cls)}
+        options = sorted(dataclasses.fields(cls), key=lambda option: bool(option.kw_only))
+        cls._types = {option.name: option.type for option in options}
         cls.kind = snake_case(cls.__name__)
         initialise = cls.__init__
 
@@ -101,12 +102,11 @@ class Step:
 
     def bind(self, schema: pl.Schema, added: Collection[str] = ()) -> Self:
         """The step with exact names in place of selectors and loose names."""
-        return self.with_options(
-            **{
-                name: resolve(columns, schema, added)
-                for name, columns in self.column_options().items()
-            }
-        )
+        options = self.column_options()
+        bound = {"by": resolve(options.pop("by"), schema, added)} if "by" in options else {}
+        skipped = {*added, *bound.get("by", ())}  # as in `group_by`, selectors pass over the keys
+        bound |= {name: resolve(columns, schema, skipped) for name, columns in options.items()}
+        return self.with_options(**bound)
 
     def with_options(self, **options: Any) -> Self:
         """A copy with options that are known to be valid."""
@@ -121,6 +121,11 @@ class Step:
             for name, value in self.__dict__.items()
             if value is not None and _takes_columns(annotations[name])
         }
+
+    @classmethod
+    def takes_dict(cls, option: str) -> bool:
+        members = typing.get_args(cls._types.get(option))
+        return any(typing.get_origin(member) is dict for member in members)
 
     def options(self) -> dict[str, Any]:
         """The options that differ from their defaults."""
@@ -137,8 +142,8 @@ class Step:
                 raise OptionError(f"{name} has no effect without {requirement}. Remove it.")
 
     def __repr__(self) -> str:
-        shown = {n: list(v) if isinstance(v, tuple) else v for n, v in self.options().items()}
-        return f"{type(self).__name__}({', '.join(f'{n}={v!r}' for n, v in shown.items())})"
+        shown = (f"{name}={_shown(value)}" for name, value in self.options().items())
+        return f"{type(self).__name__}({', '.join(shown)})"
 
     def __eq__(self, other: object) -> bool:
         return type(self) is type(other) and repr(self) == repr(other)
@@ -180,12 +185,21 @@ def require_keys(schema: pl.Schema, by: Collection[str], columns: Iterable[str])
 
 def check_cell(option: str, value: object) -> None:
     """Refuse an option that is not one value of a column."""
-    plain = isinstance(
-        value, str | int | float | decimal.Decimal | dt.date | dt.time | dt.timedelta
-    )
-    if not plain or (isinstance(value, float) and not math.isfinite(value)):
+    match value:
+        case int():
+            usable = -(2**127) <= value < 2**128
+        case float():
+            usable = math.isfinite(value)
+        case decimal.Decimal():
+            usable = value.is_finite() and value.adjusted() < 38
+        case dt.time():
+            usable = value.tzinfo is None
+        case _:  # pandas' NaT is a datetime, but unequal to itself
+            usable = isinstance(value, str | dt.date | dt.timedelta) and value == value
+    if not usable:
         raise OptionError(
-            f"{option} must be text, a finite number, a Boolean or a date, not {value!r}."
+            f"{option} must be text, a finite number, a Boolean or a date that a column can "
+            f"hold, not {value!r}."
         )
 
 
@@ -198,9 +212,25 @@ def _takes_columns(annotation: Any) -> bool:
     return isinstance(annotation, types.UnionType) and pl.Expr in typing.get_args(annotation)
 
 
-def validated(name: str, value: Any, annotation: Any) -> Any:
+def _shown(value: Any) -> str:
+    if isinstance(value, pl.Expr):
+        return str(value)  # its repr holds its address
+    return repr(list(value) if isinstance(value, tuple) else value)
+
+
+def _plain(value: Any) -> Any:
+    """Arrays, series and ranges as lists, and NumPy's scalars as Python's."""
     if isinstance(value, np.generic | np.ndarray):
-        value = value.tolist()
+        if value.dtype.name in ("datetime64[ns]", "timedelta64[ns]"):  # these would give integers
+            value = value.astype(value.dtype.name.replace("ns", "us"))
+        return value.tolist()
+    if isinstance(value, list | tuple | range | pl.Series):
+        return [_plain(item) for item in value]
+    return value
+
+
+def validated(name: str, value: Any, annotation: Any) -> Any:
+    value = _plain(value)
     if _takes_columns(annotation):
         if isinstance(value, pl.Expr) or (
             value is None and type(None) in typing.get_args(annotation)
@@ -214,8 +244,6 @@ def validated(name: str, value: Any, annotation: Any) -> Any:
                 f"{name} must be a name, a list of names or a selector, not {value!r}."
             )
         return listed
-    if isinstance(value, list | tuple):
-        value = [item.item() if isinstance(item, np.generic) else item for item in value]
     try:
         return msgspec.convert(value, annotation)
     except msgspec.ValidationError as error:

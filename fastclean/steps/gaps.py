@@ -33,7 +33,7 @@ class MarkMissing(Step):
         values = self.values
         if isinstance(values, set | frozenset):
             values = sorted(values, key=repr)
-        codes = tuple(values) if isinstance(values, list | range | pl.Series) else (values,)
+        codes = tuple(values) if isinstance(values, list) else (values,)
         if not codes:
             raise OptionError("values is empty. Give the codes that stand for a gap.")
         for code in codes:
