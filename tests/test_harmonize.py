@@ -125,12 +125,30 @@ def test_nothing_moves_to_a_wrong_place(vocabulary, cells):
     assert harmonized(cells, vocabulary=vocabulary, **EAGER) == cells
 
 
+@pytest.mark.parametrize(
+    ("vocabulary", "cells"),
+    [
+        ("countries", ["Americas", "America, Latin", "Dominican", "Guiana", "other than Canada"]),
+        ("countries", ["US-based, company in Germany"]),
+        ("us_states", ["L.A.", "Downtown LA", "West LA", "Tel Aviv, IL", "Belém, PA"]),
+        (["Employed", "Manager"], ["Employee", "Employer", "Managed"]),
+    ],
+)
+def test_lookalikes_stay_as_they_are(vocabulary, cells):
+    assert harmonized(cells, vocabulary=vocabulary, extract=True, fuzzy=True) == cells
+
+
 def test_every_country_is_found_by_its_names_and_codes():
     countries = list(pycountry.countries)
     for field in ["name", "alpha_2", "alpha_3"]:
         cells = [getattr(country, field).upper() for country in countries]
         found = harmonized(cells, vocabulary="countries", to="code", **EAGER)
         assert found == [country.alpha_2 for country in countries]
+
+
+def test_the_two_republics_of_china_stay_apart():
+    cells = ["Republic of China", "People's Republic of China"]
+    assert harmonized(cells, vocabulary="countries", extract=True) == ["Taiwan", "China"]
 
 
 def test_near_matches_are_suggested_in_a_form_for_aliases():

@@ -25,6 +25,7 @@ NAMES = _table("""
     NO: Norge; PL: Polska; PS: Palestine, Palestinian Territories; RU: Russia; SA: KSA
     SE: Sverige; SZ: Swaziland; TL: East Timor; TR: Turkey; VA: Vatican, Vatican City
     GE: Republic of Georgia, Georgia country; US: US of A, America; VI: US Virgin Islands
+    TW: Republic of China
     US-AL: Ala; US-AR: Ark; US-AZ: Ariz; US-CA: Calif; US-CO: Colo; US-CT: Conn; US-DE: Del
     US-DC: Washington DC, Washington District of Columbia; US-FL: Fla; US-IL: Ill; US-IN: Ind
     US-KS: Kan, Kans; US-MA: Mass; US-MI: Mich; US-MN: Minn; US-MS: Miss; US-MT: Mont
@@ -42,7 +43,8 @@ CITIES = _table("""
     AU: Sydney, Melbourne, Brisbane, Perth, Fremantle, Adelaide, Darwin, Alice Springs, Canberra
     CA: Toronto, Montreal, Vancouver, Calgary, Edmonton, Ottawa, Winnipeg, Halifax, Hamilton
     CO: Bogota, Medellin, Cali; DE: Munich, München, Cologne, Köln, Frankfurt, Stuttgart, Leipzig
-    FR: Lyon, Marseille; GE: Batumi, Kutaisi; IL: Jerusalem, Haifa; MA: Casablanca, Marrakesh
+    FR: Lyon, Marseille; GE: Batumi, Kutaisi; MA: Casablanca, Marrakesh
+    IL: Jerusalem, Haifa, Tel Aviv; SK: Bratislava, Košice; BR: Belém, Florianópolis, Cuiabá
     IN: Mumbai, New Delhi, Bangalore, Bengaluru, Chennai, Kolkata, Hyderabad, Pune
     NL: Amsterdam, Rotterdam, The Hague, Den Haag, Eindhoven; IT: Milan, Rome, Naples
     GB: London; MX: Tijuana, Mexicali; ID: Jakarta
@@ -67,7 +69,12 @@ CAPITALISED_WORDS = _set("ok id tv")
 
 NOT_A_PLACE = frozenset({"na", "n a", "nan", "nil", "none", "null"})
 
-DENIALS = _set("not no non never without except near outside former formerly ex")
+LOOKALIKES = _set("l.a americas")
+"""As `simple_key` gives them. They are neither Louisiana nor a slip for America."""
+
+DENIALS = _set("""
+    not no non never without except excluding besides than near outside former formerly ex
+""")
 """Before a label, these say that it does not apply."""
 
 QUALIFIERS = _set("""

@@ -161,10 +161,12 @@ def _is_country(mention: _Mention) -> bool:
 
 
 def _is_namesake(mention: _Mention, text: _Text) -> bool:
-    """As in "Washington County", "Kansas City" and "Lake Ontario"."""
+    """As in "Washington County", "Kansas City", "Lake Ontario" and "America, Latin"."""
     if mention.is_code or (mention.term.labels and not mention.term.own):
         return False
-    return text.after(mention) in everyday.FEATURES or text.before(mention) in everyday.QUALIFIERS
+    inverted = " ".join(text.words[mention.stop :]) in everyday.QUALIFIERS
+    qualified = inverted or text.before(mention) in everyday.QUALIFIERS
+    return qualified or text.after(mention) in everyday.FEATURES
 
 
 def _is_meant_as_code(mention: _Mention, text: _Text) -> bool:
@@ -175,6 +177,10 @@ def _is_meant_as_code(mention: _Mention, text: _Text) -> bool:
     if before[-1:].isdigit() and len(before) < 5:  # a quantity, as in "5 mi" and "500 BC"
         return False
     stands_out &= word not in everyday.CAPITALISED_WORDS
+    if word == "la":  # in "Downtown LA" it is a city
+        return alone and mention.start > 0
+    if word in _USUAL_COUNTRY_CODES and stands_out:
+        return True
     if word in everyday.COMMON_WORDS or len(word) == 1:
         after_name = (
             text.written[mention.start - 1].istitle() and before not in everyday.COMMON_WORDS

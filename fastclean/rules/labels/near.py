@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
+from fastclean.rules.labels import everyday
 from fastclean.rules.labels.places import place_key, world
 
 _LEAST_SCORE = 0.7
@@ -40,7 +41,7 @@ class Near:
     def correct(self, value: str) -> str | None:
         """The label that the value is a slip for, if no other label or place is as near."""
         key = place_key(value)
-        if len(key) < _SHORTEST_WORD:
+        if len(key) < _SHORTEST_WORD or key in self._real_words:
             return None
         found = process.extract(key, self._keys, scorer=OSA.distance, score_cutoff=2, limit=None)
         nearest = [other for other, distance, _ in found if distance == found[0][1]]
@@ -56,6 +57,12 @@ class Near:
                 return None
         return self._labels[nearest[0]]
 
+    @functools.cached_property
+    def _real_words(self) -> set[str]:
+        """A word of a longer label is no slip: "Dominican" need not be Dominica."""
+        words = {word for key in self._keys if " " in key for word in key.split()}
+        return words | everyday.LOOKALIKES if self._are_places else words
+
     def _is_slip(self, key: str, other: str) -> bool:
         if _numbers_and_symbols(key) != _numbers_and_symbols(other):
             return False
@@ -70,6 +77,8 @@ class Near:
             return False
         if longer <= _SHORTEST_WORD + 1 and shorter == longer and sorted(word) != sorted(other):
             return False  # another letter makes another word: Maine and Mainz
+        if not self._are_places and word[:-1] == other[:-1]:
+            return False  # and so does another ending: employee and employer
         # Among ordinary words two edits change the meaning: hypertension and hypotension.
         return OSA.distance(word, other) <= 1 + (self._are_places and shorter >= _LONG_WORD)
 

@@ -97,7 +97,8 @@ def _aliased(aliases: Aliases, valid: Vocabulary) -> dict[str, str]:
 def _whole_key(value: str) -> str:
     """Namibia is "NA", but "na" and "N.A." are more likely to say that there is no answer."""
     key = place_key(value)
-    return value.strip() if key in everyday.NOT_A_PLACE else key
+    doubtful = key in everyday.NOT_A_PLACE or simple_key(value) in everyday.LOOKALIKES
+    return value.strip() if doubtful else key
 
 
 def _place_spellings(labelled: dict[Place, str]) -> Iterator[tuple[str, str]]:
