@@ -74,6 +74,17 @@ def test_the_kernel_agrees_with_the_grammar(cells, decimal):
     assert read(1) == read(1000)
 
 
+def test_long_cells_slices_and_many_patterns_are_read_alike():
+    cells = [f"{i * 7919 % 10**6:,}.5{'0' * (i % 7)} {'m' * (i % 29)}".strip() for i in range(6000)]
+    cells += [f"7 {chr(0x4E00 + i)}" for i in range(1500)]
+    with kernel_from(1):
+        reading = numerals.read_numbers(pl.Series(cells).slice(3))
+    assert reading.numbers.to_list() == [float(c.split()[0].replace(",", "")) for c in cells[3:]]
+    assert reading.forms["unit"][reading.form_of].to_list() == [
+        cell.partition(" ")[2] for cell in cells[3:]
+    ]
+
+
 @pytest.mark.parametrize(
     "cells",
     [["12 oz", "1 lb"], ["$1", "€1"], ["5k", "300"], ["50%", "0.5"], ["150"] * 20 + ["70 kg"]],

@@ -1,7 +1,7 @@
 """Reading numbers from text such as "$1,234.50", "(75)" and "12 oz"."""
 
 import functools
-import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from fastclean.columns.axis import Floats, Integers, to_floats
 from fastclean.rules.blocks import KERNEL_ROWS
+from fastclean.rules.digits import Patterned
 
 DecimalMark = Literal[".", ","]
 
@@ -20,7 +21,6 @@ _CURRENCY = rf"[A-Z]{{0,3}}\p{{Sc}}|{_CODES}|(?:Rs|kr)\.?"
 _WORD = r"[\p{L}\p{Sc}%‰°℃℉/][\p{L}\p{Sc}°/²³]*"
 _UNIT = rf"(?:{_WORD}\.? ?)?(?:{_WORD}|[ck]?m[23]|ft[23])"
 _SIGN = "[-−–+]?"
-_NUMERAL = re.compile("[0-9](?:[0-9.,]*[0-9])?")
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Reading:
     """
     form_of: NDArray[np.integer]
     _rows: Integers
-    _sizes: Floats
+    _sizes: Callable[[], Floats]
     _factors: Floats
     """A cell's number is its size times its form's factor."""
 
@@ -41,8 +41,8 @@ class Reading:
     def numbers(self) -> pl.Series:
         """Float64. Null where a cell is missing, blank or no number."""
         if (self._factors == 1).all():
-            return pl.Series(self._sizes)
-        return pl.Series(self._sizes * self._factors.take(self.form_of), nan_to_null=True)
+            return pl.Series(self._sizes())
+        return pl.Series(self._sizes() * self._factors.take(self.form_of), nan_to_null=True)
 
     def counted(self) -> pl.DataFrame:
         """The forms, with how many `rows` have each."""
@@ -66,39 +66,31 @@ def read_numbers(cells: pl.Series, decimal: DecimalMark = ".") -> Reading:
     ([1234.5, -75.0, 12.0, None], ['$', '', 'oz', None])
     """
     cells = cells.alias("example").cast(pl.String)
-    sizes: Floats
-    form_of: NDArray[np.integer]
     if len(cells) < KERNEL_ROWS:
-        sizes, form_of = np.ones(len(cells)), np.full(len(cells), -1)
-        firsts = rows = np.arange(0)
-    else:
-        sizes, form_of, firsts, rows = _split(cells, decimal)
+        forms, rows = _parse(cells, decimal), np.ones(len(cells), dtype=np.int64)
+        return _reading(forms, np.arange(len(cells)), rows, lambda: np.ones(len(cells)))
     # The grammar needs to see just one cell of each shape, and the cells that have none.
-    examples = cells.gather(firsts)
-    shapes = tuple(example and _NUMERAL.sub("1", example) for example in examples)
-    forms = _parse_shapes(shapes, decimal).drop("example").insert_column(0, examples)
-    if rows.sum() < len(cells):
+    patterned = Patterned(cells, decimal, _thousands_mark(decimal))
+    shapes, shape_of = np.unique(np.array(patterned.shapes, dtype=object), return_inverse=True)
+    forms = _parse_shapes(tuple(shapes), decimal)[shape_of].drop("example")
+    forms = forms.insert_column(0, patterned.examples)
+    form_of: NDArray[np.integer] = patterned.form_of
+    if (rows := patterned.rows).sum() < len(cells):
         others, form_of = np.flatnonzero(form_of < 0), form_of.astype(np.int64)
-        form_of[others] = np.arange(len(firsts), len(firsts) + len(others))
+        form_of[others] = np.arange(len(rows), len(rows) + len(others))
         forms = pl.concat([forms, _parse(cells.gather(others), decimal)])
         rows = np.concatenate([rows, np.ones_like(others)])
+    return _reading(forms, form_of, rows, patterned.sizes)
+
+
+def _reading(
+    forms: pl.DataFrame, form_of: NDArray[np.integer], rows: Integers, sizes: Callable[[], Floats]
+) -> Reading:
     return Reading(forms.drop("number"), form_of, rows, sizes, to_floats(forms["number"]))
 
 
-def _split(
-    cells: pl.Series, decimal: DecimalMark
-) -> tuple[Floats, NDArray[np.integer], Integers, Integers]:
-    from fastclean.kernels.numerals import split_numerals
-
-    text = np.frombuffer(cells.str.join("").cast(pl.Binary)[0], dtype=np.uint8)
-    sizes = cells.str.len_bytes()
-    lengths = (sizes.fill_null(0) if sizes.has_nulls() else sizes).to_numpy()
-    lengths.flags.writeable = False
-    return split_numerals(text, lengths, ord(decimal), ord(_thousands_mark(decimal)))
-
-
 @functools.lru_cache(maxsize=256)
-def _parse_shapes(shapes: tuple[str | None, ...], decimal: DecimalMark) -> pl.DataFrame:
+def _parse_shapes(shapes: tuple[str, ...], decimal: DecimalMark) -> pl.DataFrame:
     return _parse(pl.Series("example", shapes, pl.String), decimal)
 
 
