@@ -35,7 +35,7 @@ def test_sales_agree_with_r(reference_data):
 
 
 def test_blocks_of_rows_with_different_means_are_merged():
-    x = np.arange(3000.0)
+    x = np.linspace(0, 3000, 100_000)
     y = np.sqrt(x)
     frame = pl.DataFrame({"x": [*x, 5000], "y": [*y, None]})
     filled = fc.Recipe(fc.ImputeLinear("y", "x")).fit_transform(frame)["y"][-1]

@@ -71,3 +71,9 @@ def test_none_is_no_path():
         fc.Recipe.load(None)
     with pytest.raises(fc.FastcleanError, match="must be a path"):
         fc.clean(pl.DataFrame({"x": [1]}), None, fc.Recipe())
+
+
+def test_a_name_may_start_with_a_tilde(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "~old.toml").write_text('[[step]]\nkind = "dedupe"')
+    assert fc.Recipe.load("~old.toml") == fc.Recipe(fc.Dedupe())

@@ -126,7 +126,7 @@ def _reading(path: PathLike, what: str) -> Iterator[Path]:
     if not isinstance(path, str | os.PathLike):
         raise FileError(f"{path!r} is not a path.")
     try:
-        yield Path(path).expanduser()
+        yield Path(os.path.expanduser(path))  # noqa: PTH111 - pathlib raises for "~old.toml"
     except OSError as error:
         raise FileError(f"cannot read the {what} {str(path)!r}: {error.strerror}.") from None
     except FastcleanError as error:
