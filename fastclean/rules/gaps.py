@@ -29,7 +29,7 @@ class Blank(Rule, frozen=True):
             else:
                 tests = [value == literal(cells.slice(index, 1)) for index in range(len(cells))]
                 coded = pl.any_horizontal(tests or value.is_null() & False)
-            edits.append(Change(name, coded, pl.when(coded).then(None).otherwise(value)))
+            edits.append(Change(name, coded, pl.when(~coded).then(value)))
         return edits
 
     def statistics(self) -> Iterator[Statistic]:

@@ -45,7 +45,7 @@ class Relabel(Rule, frozen=True):
             if schema[name] == pl.Null:
                 continue
             dtype = relabelled_dtype(schema[name], known.matcher, self.options)
-            # Polars hashes the known spellings afresh for each block, so blocks must outweigh them.
+            # The known spellings are hashed afresh for each block, so blocks must outweigh them.
             rows = max(BLOCK_ROWS, 8 * len(known.values))
             labels = map_blocks([col(name)], _Lookup(self.options, known, dtype), dtype, rows)
             changed = pl.col(working).cast(pl.String) != col(name).cast(pl.String)
@@ -92,21 +92,28 @@ class _Lookup:
     dtype: pl.DataType
 
     def __call__(self, cells: pl.Series) -> pl.Series:
+        if cells.dtype == pl.String:
+            return self._relabelled(cells)
         distinct, codes = encoded(cells)
-        spellings, labels = self._table
-        found = labels.gather(distinct.cast(spellings, strict=False).to_physical())
-        new = (found.is_null() & distinct.is_not_null()).arg_true()
-        if len(new):
-            found.scatter(new, [self._label(value) or value for value in distinct.gather(new)])
-        return found.cast(self.dtype).gather(codes)
+        return self._relabelled(distinct).cast(self.dtype).gather(codes)
+
+    def _relabelled(self, text: pl.Series) -> pl.Series:
+        """With the known spellings in front, the codes are places among the known labels."""
+        known, labels = self.known.values, self._known_labels
+        distinct, codes = encoded(pl.concat([known, text], rechunk=False))
+        if len(distinct) > len(known):
+            new = distinct.slice(len(known))
+            found = [None if value is None else self._label(value) or value for value in new]
+            labels = pl.concat([labels, pl.Series(found, dtype=pl.String)], rechunk=True)
+        return labels.gather(codes.slice(len(known)))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Lookup, (self.options, self.known, self.dtype)
 
     @functools.cached_property
-    def _table(self) -> tuple[pl.Enum, pl.Series]:
+    def _known_labels(self) -> pl.Series:
         values, labels = self.known.values, self.known.labels
-        return pl.Enum(values), labels.zip_with(labels.is_not_null(), values)
+        return labels.zip_with(labels.is_not_null(), values)
 
     @functools.cached_property
     def _label(self) -> Callable[[str], str | None]:
