@@ -72,8 +72,7 @@ def read_numbers(cells: pl.Series, decimal: DecimalMark = ".") -> Reading:
     # The grammar needs to see just one cell of each shape, and the cells that have none.
     patterned = Patterned(cells, decimal, _thousands_mark(decimal))
     shapes, shape_of = np.unique(np.array(patterned.shapes, dtype=object), return_inverse=True)
-    forms = _parse_shapes(tuple(shapes), decimal)[shape_of].drop("example")
-    forms = forms.insert_column(0, patterned.examples)
+    forms = _parse_shapes(tuple(shapes), decimal)[shape_of].replace_column(0, patterned.examples)
     form_of: NDArray[np.integer] = patterned.form_of
     if (rows := patterned.rows).sum() < len(cells):
         others, form_of = np.flatnonzero(form_of < 0), form_of.astype(np.int64)
@@ -86,7 +85,8 @@ def read_numbers(cells: pl.Series, decimal: DecimalMark = ".") -> Reading:
 def _reading(
     forms: pl.DataFrame, form_of: NDArray[np.integer], rows: Integers, sizes: Callable[[], Floats]
 ) -> Reading:
-    return Reading(forms.drop("number"), form_of, rows, sizes, to_floats(forms["number"]))
+    factors = to_floats(forms.drop_in_place("number"))
+    return Reading(forms, form_of, rows, sizes, factors)
 
 
 @functools.lru_cache(maxsize=256)
