@@ -148,3 +148,9 @@ def test_a_fit_that_cannot_be_saved_leaves_the_old_output(monkeypatch):
         run("clean in.csv out.csv --recipe recipe.toml --save-fit fit.json")
     assert Path("out.csv").read_text() == "old"
     assert sorted(map(str, Path().iterdir())) == ["in.csv", "out.csv", "recipe.toml"]
+
+
+def test_a_name_may_start_with_a_tilde():
+    Path("in.csv").rename("~in.csv")
+    run("clean ~in.csv ~out.csv --recipe recipe.toml")
+    assert Path("~out.csv").read_text().startswith("x,s\n5,a\n")

@@ -143,7 +143,7 @@ def test_tasks_can_run_twice(trips, tmp_path):
     assert_same_files(tmp_path, "out", "log")
 
 
-@pytest.mark.parametrize("after", [3, 25])
+@pytest.mark.parametrize("after", [3, 12])
 def test_a_killed_worker_changes_nothing(client, trips, tmp_path, after):
     class Die(WorkerPlugin):
         finished = 0

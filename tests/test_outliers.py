@@ -97,7 +97,7 @@ SHAPES = {
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("squeeze", [Squeeze(9999, 2**15, 4.0, 0, 10**8), Squeeze(9999, 64, 0.5)])
 def test_large_columns_are_exact(shape, squeeze):
-    x = SHAPES[shape](np.random.default_rng(1), 100_000)
+    x = SHAPES[shape](np.random.default_rng(1), 140_000)
     q = np.linspace(0, 1, 21)
     with squeeze():
         found = learned(fc.Recipe(fc.MadOutliers("x")).fit(pl.DataFrame({"x": x})))

@@ -86,7 +86,7 @@ def test_the_summary_counts_each_change(tmp_path):
 
 
 def test_a_plan_is_read_once_and_steps_share_passes(tmp_path, monkeypatch):
-    frame = pl.DataFrame(np.random.default_rng(0).normal(size=(100_000, 3)), ["x", "y", "z"])
+    frame = pl.DataFrame(np.random.default_rng(0).normal(size=(200_000, 3)), ["x", "y", "z"])
     reads, scans, scan = [], [], Table.scan
 
     def source(columns, *_):

@@ -6,7 +6,7 @@ import sys
 
 MEDIAN = """
 import polars as pl, fastclean as fc
-print(fc.quantiles(pl.select(x=pl.int_range(100_001)), "x", 0.5)["value"].item())
+print(fc.quantiles(pl.select(x=pl.int_range(200_001)), "x", 0.5)["value"].item())
 """
 
 
@@ -38,6 +38,6 @@ def test_a_small_table_needs_no_kernels():
 def test_processes_share_an_empty_cache_and_say_that_they_compile(tmp_path):
     together = [start(MEDIAN, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(3)]
     outputs, errors = zip(*(process.communicate() for process in together))
-    assert set(outputs) == {"50000.0\n"}
+    assert set(outputs) == {"100000.0\n"}
     assert max(error.count("compiling") for error in errors) == 1
-    assert start(MEDIAN, NUMBA_CACHE_DIR=str(tmp_path)).communicate() == ("50000.0\n", "")
+    assert start(MEDIAN, NUMBA_CACHE_DIR=str(tmp_path)).communicate() == ("100000.0\n", "")

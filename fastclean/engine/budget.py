@@ -73,7 +73,9 @@ def too_small(limit: int, needed: int, purpose: str) -> MemoryLimitError:
 
 def to_bytes(size: int | str) -> int:
     """Bytes in a number, or in text such as "1GB" (10^9) or "512 MiB"."""
-    match = re.fullmatch(r"\s*(\d+\.?\d*(?:e\+?\d+)?)\s*(?:([kmgt])(i?))?b?\s*", str(size).lower())
+    match = re.fullmatch(
+        r"\s*(\d+\.?\d*(?:e\+?\d\d?)?)\s*(?:([kmgt])(i?))?b?\s*", str(size).lower()
+    )
     if not match:
         raise OptionError(f"memory_limit must be bytes, or text such as '1GB', not {size!r}.")
     number, prefix, binary = match.groups()

@@ -13,7 +13,7 @@ from pathlib import Path
 import polars as pl
 
 from fastclean.errors import FileError
-from fastclean.files.finding import files_named
+from fastclean.files.finding import expanded, files_named
 
 PathLike = str | os.PathLike[str]
 
@@ -50,7 +50,7 @@ def check_outputs(outputs: Mapping[str, PathLike | None], inputs: Iterable[PathL
 def _real(path: PathLike) -> Path:
     if not isinstance(path, str | os.PathLike) or "\0" in str(path):
         raise FileError(f"{path!r} is not a path.")
-    return Path(os.path.realpath(Path(path).expanduser()))
+    return Path(os.path.realpath(expanded(path)))
 
 
 def _check_replaceable(file: Path, name: str) -> None:

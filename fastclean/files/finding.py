@@ -11,9 +11,13 @@ from fastclean.files.formats import format_of
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
+def expanded(path: str | os.PathLike[str]) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111 - pathlib raises for a name such as "~a.csv"
+
+
 def files_named(path: str | os.PathLike[str]) -> list[Path]:
     """In order. A name that exists is never taken for a glob, even with brackets in it."""
-    whole = Path(path).expanduser()
+    whole = expanded(path)
     root = _root(whole)
     if root == whole and not whole.is_dir():
         return [whole]
@@ -26,7 +30,7 @@ def files_named(path: str | os.PathLike[str]) -> list[Path]:
 
 def partition_keys(path: str | os.PathLike[str], file: Path) -> dict[str, str | None]:
     """The `key=value` folders between what the user named and one of its files."""
-    folders = file.relative_to(_root(Path(path).expanduser())).parent.parts
+    folders = file.relative_to(_root(expanded(path))).parent.parts
     pairs = (map(unquote, name.split("=", 1)) for name in folders if re.match("[^=]+=", name))
     return {key: None if value in ("", _NULL_PARTITION) else value for key, value in pairs}
 

@@ -17,6 +17,7 @@ import polars as pl
 import fastclean
 from fastclean.errors import FastcleanError, FileError, OptionError, did_you_mean
 from fastclean.files.atomic import PathLike, replacing
+from fastclean.files.finding import expanded
 from fastclean.recipe import cells
 from fastclean.rules.base import Rule, snake_case
 from fastclean.steps.base import Step
@@ -126,7 +127,7 @@ def _reading(path: PathLike, what: str) -> Iterator[Path]:
     if not isinstance(path, str | os.PathLike):
         raise FileError(f"{path!r} is not a path.")
     try:
-        yield Path(os.path.expanduser(path))  # noqa: PTH111 - pathlib raises for "~old.toml"
+        yield expanded(path)
     except OSError as error:
         raise FileError(f"cannot read the {what} {str(path)!r}: {error.strerror}.") from None
     except FastcleanError as error:
