@@ -23,7 +23,8 @@ def test_case(benchmark, run, case, tool):
     peak = getattr(answer, "peak_bytes", peak)
     del answer
     if seconds < _ONCE_IS_ENOUGH:
-        rounds = min(max(int(run.options.seconds / seconds), 1), 200)
+        least = 3 if seconds < _ONCE_IS_ENOUGH / 4 else 1
+        rounds = min(max(int(run.options.seconds / seconds), least), 200)
         benchmark.pedantic(work, [given], rounds=rounds)
         seconds = benchmark.stats.stats.median
     run.record(case, tool, data, seconds, peak)

@@ -42,7 +42,7 @@ class _Announcer(event.Listener):  # type: ignore[misc]
     said = False
 
     def on_start(self, compiling: Any) -> None:
-        if not self.said and compiling.data["dispatcher"].py_func.__module__.startswith(
+        if not self.said and str(compiling.data["dispatcher"].py_func.__module__).startswith(
             __package__
         ):
             self.said = True
