@@ -6,12 +6,15 @@ import time
 
 import polars as pl
 import psutil
+import pytest
 
 _ONCE_IS_ENOUGH = 20  # seconds
 
 
 def test_case(benchmark, run, case, tool):
     data = run.data_for(case)
+    if tool != "fastclean" and run.answer is None:
+        pytest.skip("fastclean gave no answer to compare with")
     given, work = case.input_for(tool, data), case.tools[tool]
     if tool == "fastclean" and isinstance(data, pl.DataFrame):
         work(given)  # load the kernels, which would count as this case's memory

@@ -1,4 +1,4 @@
-"""Multiple imputation and regression. `benchmarks/coverage.py` checks the inference."""
+"""Multiple imputation and regression. `benchmarks/interval_coverage.py` checks the inference."""
 
 from pathlib import Path
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import fastclean as fc
-from benchmarks.coverage import simulate
+from benchmarks.interval_coverage import simulate
 from fastclean.stats.mice import blocks, chains, donors
 from tests.strategies import Squeeze, frames, squeezes
 
@@ -276,7 +276,7 @@ def test_airquality_agrees_with_r(reference_data, tmp_path):
 
 
 def test_intervals_cover_where_complete_cases_do_not():
-    """The short form of benchmarks/coverage.py. 200 trials pin 95% to within 3 points."""
+    """The short form of benchmarks/interval_coverage.py. 200 trials pin 95% to within 3 points."""
     assert simulate("norm", trials=200)["intercept"].coverage == pytest.approx(0.95, abs=0.03)
     assert simulate("complete cases", trials=50)["intercept"].coverage < 0.5
 

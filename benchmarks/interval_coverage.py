@@ -1,4 +1,4 @@
-"""How often pooled 95% intervals hold the truth: `python -m benchmarks.coverage [TRIALS]`.
+"""How often 95% intervals hold the truth: `python -m benchmarks.interval_coverage [TRIALS]`.
 
 The model is y = 1 + x + z / 2 + noise. Both predictors have gaps, x the more often the larger
 y is, so the data is missing at random and the complete cases are biased.
