@@ -162,7 +162,9 @@ class ParquetSource(FileSource):
             for pieces in zip(*streams):
                 found = {column.name: column for piece in pieces for column in pl.DataFrame(piece)}
                 cast = (found[name].cast(self.schema[name]) for name in columns)
-                yield frame_of(cast)
+                # A batch is one buffer. Without a copy, storing one column would keep them all.
+                frame = frame_of(cast)
+                yield frame[pl.int_range(frame.height, dtype=pl.UInt32, eager=True)]
 
     @functools.cached_property
     def _least_row_bytes(self) -> float:
