@@ -19,6 +19,9 @@ def main():
         help="rows in a frame; files have 2 to 4 times as many (default 1e6; targets: 1e7)",
     )
     parser.add_argument(
+        "--columns", type=int, help="columns in a frame; only the cases that can widen are run"
+    )
+    parser.add_argument(
         "--file", type=Path, help="run the standard job on your own CSV or Parquet file"
     )
     parser.add_argument(
@@ -40,7 +43,10 @@ def main():
     )
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument(
-        "--seconds", type=float, default=2, help="time to spend repeating each tool"
+        "--seconds",
+        type=float,
+        default=2,
+        help="time to spend repeating each tool; one that takes ten times this runs once",
     )
     parser.add_argument(
         "--chart", type=Path, default="benchmark.png", help="default: benchmark.png"

@@ -8,25 +8,26 @@ import polars as pl
 import psutil
 import pytest
 
-_ONCE_IS_ENOUGH = 20  # seconds
+from benchmarks.case import is_ours, same_values
 
 
 def test_case(benchmark, run, case, tool):
     data = run.data_for(case)
-    if tool != "fastclean" and run.answer is None:
+    first = tool == next(iter(case.tools))
+    if not first and case.name not in run.answers:
         pytest.skip("fastclean gave no answer to compare with")
     given, work = case.input_for(tool, data), case.tools[tool]
-    if tool == "fastclean" and isinstance(data, pl.DataFrame):
+    if first and isinstance(data, pl.DataFrame):
         work(given)  # load the kernels, which would count as this case's memory
     answer, seconds, peak = _watched(work, given)
-    if tool == "fastclean":
-        run.answer = answer
+    if first:
+        run.answers = {case.name: answer}
     else:
-        case.agree(run.answer, answer)
+        (same_values if is_ours(tool) else case.agree)(run.answers[case.name], answer)
     peak = getattr(answer, "peak_bytes", peak)
     del answer
-    if seconds < _ONCE_IS_ENOUGH:
-        least = 3 if seconds < _ONCE_IS_ENOUGH / 4 else 1
+    if seconds < 10 * run.options.seconds:
+        least = 3 if seconds < 2.5 * run.options.seconds else 1
         rounds = min(max(int(run.options.seconds / seconds), least), 200)
         benchmark.pedantic(work, [given], rounds=rounds)
         seconds = benchmark.stats.stats.median

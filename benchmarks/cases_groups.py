@@ -1,4 +1,4 @@
-"""Statistics by group, and the `clean` expressions."""
+"""Statistics by group, with few keys and many."""
 
 import functools
 
@@ -7,16 +7,9 @@ import polars as pl
 
 import fastclean as fc
 from benchmarks import data
-from benchmarks.case import Case, step_case
+from benchmarks.case import Case
 
 VALUES = pl.exclude("key")
-
-
-def keyed(rows, seed, groups, text=False, columns=1):
-    keys = pl.Series(np.random.default_rng([seed, 1]).integers(groups, size=rows))
-    if text:
-        keys = pl.Series([f"zone-{number:06}" for number in range(groups)])[keys]
-    return data.numbers(rows, seed, columns).with_columns(key=keys)
 
 
 def _our_mads(frame):
@@ -45,7 +38,7 @@ def _median_and_mad(groups, text, columns):
     return Case(
         f"grouped median and MAD, {groups:,} {'text' if text else 'integer'} keys, "
         + ("1 column" if columns == 1 else f"{columns} columns"),
-        functools.partial(keyed, groups=groups, text=text, columns=columns),
+        functools.partial(data.zoned, groups=groups, text=text, columns=columns),
         {
             "fastclean": _our_mads,
             "polars": functools.partial(_polars_mads, "streaming"),
@@ -56,44 +49,9 @@ def _median_and_mad(groups, text, columns):
     )
 
 
-def _expression(name, groups):
-    deviation = (pl.col("x0") - pl.col("x0").median()).abs()
-    flags = {
-        "fastclean": pl.col("x0").clean.is_mad_outlier(),
-        "polars": 0.6745 * deviation / deviation.median() > 3.5,
-    }
-    tools = {
-        tool: functools.partial(_flagged, flag.over("key") if groups > 1 else flag)
-        for tool, flag in flags.items()
-    }
-    return Case(name, functools.partial(keyed, groups=groups), tools, target=None)
-
-
-def _flagged(flag, frame):
-    return frame.select(flag.alias("flag"))
-
-
-def _with_gaps(rows, seed):
-    gap = pl.int_range(pl.len()) % 50 == 0
-    return keyed(rows, seed, 260).with_columns(x0=pl.when(~gap).then("x0"))
-
-
 CASES = [
-    *(
-        _median_and_mad(groups, text, columns)
-        for groups in [3, 260, 100_000]
-        for text in [False, True]
-        for columns in [1, 4]
-    ),
-    step_case(
-        "Impute by group",
-        fc.Recipe(fc.Impute("x0", by="key")),
-        _with_gaps,
-        polars=lambda frame: frame.with_columns(VALUES.fill_null(VALUES.median().over("key"))),
-        pandas=lambda frame: frame.assign(
-            x0=frame["x0"].fillna(frame.groupby("key")["x0"].transform("median"))
-        ),
-    ),
-    _expression("is_mad_outlier()", 1),
-    _expression("is_mad_outlier() over 260 groups", 260),
+    _median_and_mad(groups, text, columns)
+    for groups in [3, 260, 100_000]
+    for text in [False, True]
+    for columns in [1, 4]
 ]

@@ -8,23 +8,12 @@ from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer
 
 import fastclean as fc
+from benchmarks import data
 from benchmarks.case import Case
 from benchmarks.cases_files import File
 
 M = ITERATIONS = 5
 RECIPE = fc.Recipe(fc.ImputeMice(m=M, iterations=ITERATIONS))
-
-
-def gappy(rows, seed):
-    """Ten correlated columns, with 10% of each missing."""
-    random = np.random.default_rng(seed)
-    common = random.standard_normal(rows)
-
-    def column():
-        values = common + random.standard_normal(rows)
-        return np.where(random.random(rows) < 0.1, np.nan, values)
-
-    return pl.DataFrame({f"x{i}": column() for i in range(10)}, nan_to_null=True)
 
 
 def _iterative_imputer(matrix):
@@ -41,7 +30,7 @@ def _same_covariances(ours, theirs):
 
 def _gappy_file(rows, seed):
     """A Parquet file, with its first tenth beside it."""
-    file, frame = File(), gappy(rows, seed)
+    file, frame = File(), data.correlated(rows, seed)
     file.path = Path(file.folder.name, "all.parquet")
     frame.write_parquet(file.path)
     frame.head(rows // 10).write_parquet(file.path.with_stem("tenth"))
@@ -68,7 +57,7 @@ def _no_gaps(*paths):
 CASES = [
     Case(
         "ImputeMice",
-        gappy,
+        data.correlated,
         {
             "fastclean": lambda frame: RECIPE.fit(frame).imputations(frame),
             "scikit-learn": _iterative_imputer,

@@ -1,4 +1,4 @@
-"""What it costs to look: a profile beside a plain copy, and the standard job with its report."""
+"""What it costs to look: a profile beside a plain copy, and the job with a report or a log."""
 
 import functools
 import json
@@ -16,7 +16,7 @@ source, out, job = *sys.argv[1:3], types.SimpleNamespace(**json.loads(sys.argv[3
 {}
 print(jobs.peak_bytes())
 """
-_CLEAN = "import fastclean as fc; fc.clean(source, out, jobs.recipe(job), report={})"
+_CLEAN = "import fastclean as fc; fc.clean(source, out, jobs.recipe(job), {})"
 
 
 def _process(statement):
@@ -57,7 +57,13 @@ CASES = [
     _case(
         "standard job with a report",
         1 / 1.3,
-        fastclean=_CLEAN.format("out + '.html'"),
-        without=_CLEAN.format(None),
+        fastclean=_CLEAN.format("report=out + '.html'"),
+        without=_CLEAN.format(""),
+    ),
+    _case(
+        "standard job with a change log",
+        1 / 1.3,
+        fastclean=_CLEAN.format("changes=out + '.changes.parquet'"),
+        without=_CLEAN.format(""),
     ),
 ]

@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from benchmarks.peers import CODE
+
 STATES = ["OH", "Ohio", "OHIO", "CA", "California", "NY", "New York", "TX"]
 _BLOCK = 2_000_000
 
@@ -68,19 +70,108 @@ def numbers(rows, seed, columns=4):
     return pl.DataFrame({f"x{i}": draws[i % 4](size=rows) for i in range(columns)})
 
 
-def blobs(rows, seed):
-    """Eight overlapping clusters in four columns."""
+def repeats(rows, seed, columns=12):
+    """`repeating_trips` in one frame. Further columns follow from the id, so repeats stay so."""
+    frame = pl.concat(repeating_trips(rows, seed), rechunk=True)
+    more = ((pl.col("id").hash(i) / 2**64).alias(f"x{i}") for i in range(columns - frame.width))
+    return frame.with_columns(more).rechunk()
+
+
+def customers(rows, seed, columns=5):
+    """3% of rows repeat an id, half of them with another fare."""
+    frame = repeats(rows, seed, columns + 7).with_columns(pl.col("fare") + pl.int_range(rows) % 2)
+    return frame.select("id", "zone", "state", "dist", "fare", pl.selectors.starts_with("x"))
+
+
+def _with_gaps(make):
+    """The same data with 2% gaps in every column but the key."""
+
+    def gappy(rows, seed, **options):
+        frame, random = make(rows, seed, **options), np.random.default_rng([seed, 2])
+        names = frame.drop("key", strict=False).columns
+        kept = (pl.when(pl.Series(random.random(rows) >= 0.02)).then(name) for name in names)
+        return frame.with_columns(kept).rechunk()
+
+    return gappy
+
+
+def coded(rows, seed, columns=4):
+    return gappy(rows, seed, columns=columns).fill_null(CODE)
+
+
+def zoned(rows, seed, columns=1, groups=None, text=False):
+    groups = groups or min(rows // 50, 260)
+    keys = pl.Series(np.random.default_rng([seed, 1]).integers(groups, size=rows))
+    if text:
+        keys = pl.Series([f"zone-{number:06}" for number in range(groups)])[keys]
+    return numbers(rows, seed, columns).with_columns(key=keys)
+
+
+def blobs(rows, seed, columns=4):
+    """Eight overlapping clusters."""
     random = np.random.default_rng(seed)
-    points = random.normal(0, 3, (8, 4))[random.integers(8, size=rows)]
-    return pl.DataFrame(points + random.standard_normal((rows, 4)), [f"x{i}" for i in range(4)])
+    points = random.normal(0, 3, (8, columns))[random.integers(8, size=rows)]
+    points += random.standard_normal(points.shape)
+    return pl.DataFrame(points, [f"x{i}" for i in range(columns)], orient="row")
 
 
-def regression(rows, seed):
-    """Four predictors, and a response with 10% gaps."""
-    frame, random = numbers(rows, seed), np.random.default_rng([seed, 1])
-    response = frame.to_numpy() @ [1, -2, 0.5, 3] + random.standard_normal(rows)
+def regression(rows, seed, columns=4):
+    """Predictors, and a response with 10% gaps."""
+    frame, random = numbers(rows, seed, columns), np.random.default_rng([seed, 1])
+    response = frame.to_numpy() @ np.resize([1, -2, 0.5, 3], columns) + random.standard_normal(rows)
     response[random.random(rows) < 0.1] = np.nan
     return frame.with_columns(y=pl.Series(response, nan_to_null=True))
+
+
+def imputations(rows, seed, columns=4):
+    """Five tables for `regression`, stacked."""
+    return regression(rows, seed, columns).with_columns(imputation=pl.int_range(rows) * 5 // rows)
+
+
+def correlated(rows, seed, columns=10):
+    """With 10% of each column missing."""
+    random = np.random.default_rng(seed)
+    common = random.standard_normal(rows)
+
+    def column():
+        values = common + random.standard_normal(rows)
+        return np.where(random.random(rows) < 0.1, np.nan, values)
+
+    return pl.DataFrame({f"x{i}": column() for i in range(columns)}, nan_to_null=True)
+
+
+def _texts(draw):
+    """From a function that draws one column."""
+
+    def make(rows, seed, columns=1):
+        random = np.random.default_rng(seed)
+        return pl.DataFrame({f"text{i}": draw(rows, random) for i in range(columns)})
+
+    return make
+
+
+@_texts
+def prices(rows, random):
+    cents = pl.Series(random.integers(10**5, 10**8, rows)).cast(pl.String)
+    parts = cents.str.head(-5), cents.str.slice(-5, 3), cents.str.tail(2)
+    return pl.select(pl.format("${},{}.{}", *parts)).to_series()
+
+
+@_texts
+def states(rows, random):
+    return pl.Series(STATES)[random.integers(len(STATES), size=rows)]
+
+
+@_texts
+def products(rows, random):
+    """Up to a thousand labels, each in three spellings, of which one is clearly the commonest."""
+    labels = min(rows // 100, 1000)
+    names = [form.format(i) for form in ["Item {}", "ITEM {}", " item {}"] for i in range(labels)]
+    forms = random.choice(3, rows, p=[0.8, 0.1, 0.1])
+    return pl.Series(names)[labels * forms + random.integers(labels, size=rows)]
+
+
+gappy, gappy_zoned, gappy_states = map(_with_gaps, [numbers, zoned, states])
 
 
 def long_keys(rows, seed):

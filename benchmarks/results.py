@@ -2,16 +2,27 @@
 
 from matplotlib.figure import Figure
 
-_NOT_PEERS = ("fastclean", "copy")
+from benchmarks.case import is_ours
+
+_WAYS = ["DataFrame", "LazyFrame", "expression", "pandas", "file", "CLI"]
+
+
+def _our_seconds(result):
+    return next(iter(result["tools"].values()))["seconds"]
+
+
+def _is_peer(tool):
+    return not is_ours(tool) and tool != "copy"
 
 
 def _ratios(result):
-    ours = result["tools"]["fastclean"]["seconds"]
-    return {tool: found["seconds"] / ours for tool, found in result["tools"].items()}
+    return {
+        tool: found["seconds"] / _our_seconds(result) for tool, found in result["tools"].items()
+    }
 
 
 def _fastest_peer(result):
-    ratios = {tool: ratio for tool, ratio in _ratios(result).items() if tool not in _NOT_PEERS}
+    ratios = {tool: ratio for tool, ratio in _ratios(result).items() if _is_peer(tool)}
     return min(ratios.items(), key=lambda item: item[1], default=("", None))
 
 
@@ -35,6 +46,33 @@ def _print_table(header, rows):
 
 
 def show(results, earlier=None):
+    _show_detail(results)
+    if ways := [result for result in results.values() if result["feature"]]:
+        _show_ways(ways)
+    if rest := {name: result for name, result in results.items() if not result["feature"]}:
+        _show_summary(rest, earlier)
+
+
+def _show_ways(results):
+    """Each cell is against pandas, in bold if that misses its target, then against Polars."""
+    table = {}
+    for result in results:
+        seconds = {tool: found["seconds"] for tool, found in result["tools"].items()}
+        target = 1 if result["bytes"] > 10**6 else 1 / 2
+        for tool in filter(is_ours, seconds):
+            pandas, polars = (seconds.get(peer, 0) / seconds[tool] for peer in ["pandas", "polars"])
+            cell = f"**{pandas:.2f}**" if 0 < pandas < target else _short(pandas)
+            cell += f" / {_short(polars)}" if polars and tool != "fastclean pandas" else ""
+            table.setdefault(result["feature"], {})[tool.removeprefix("fastclean ")] = cell
+    rows = [[name, *(cells.get(way, "") for way in _WAYS)] for name, cells in table.items()]
+    _print_table(["Against pandas / Polars", *_WAYS], rows)
+
+
+def _short(ratio):
+    return f"{ratio:.0f}" if ratio >= 10 else f"{ratio:.{1 if ratio >= 1 else 2}f}" if ratio else ""
+
+
+def _show_detail(results):
     detail = []
     for name, result in results.items():
         for tool, found in result["tools"].items():
@@ -46,20 +84,20 @@ def show(results, earlier=None):
                 f"{_ratios(result)[tool]:.3g}×",
             ])  # fmt: skip
     _print_table(["Case", "Tool", "Time", "Rows/s", "MB/s", "Peak MB", "Ratio"], detail)
+
+
+def _show_summary(results, earlier):
     summary = []
     for name, result in results.items():
         peer, ratio = _fastest_peer(result)
         target, pandas_target, _ = result["targets"]
         summary.append([
-            name, f"{result['rows']:,}", _time(result["tools"]["fastclean"]["seconds"]), peer,
+            name, f"{result['rows']:,}", _time(_our_seconds(result)), peer,
             _beside(ratio, target), _beside(_ratios(result).get("pandas"), pandas_target),
         ])  # fmt: skip
         if earlier is not None:
             before = earlier.get(name)
-            was = (
-                before
-                and f"{_time(before['tools']['fastclean']['seconds'])}, {before['rows']:,} rows"
-            )
+            was = before and f"{_time(_our_seconds(before))}, {before['rows']:,} rows"
             summary[-1] += [was or "", _beside(_fastest_peer(before)[1], None) if before else ""]
     header = [
         "Case",
@@ -78,7 +116,7 @@ def draw(results, path):
     points = {}
     for row, result in enumerate(results.values()):
         for tool, ratio in _ratios(result).items():
-            if tool != "fastclean":
+            if not is_ours(tool):
                 points.setdefault(tool, []).append((ratio, row))
     for index, (tool, found) in enumerate(points.items()):
         axes.scatter(*zip(*found), label=tool, marker="osD^vP*X"[index % 8], zorder=3)

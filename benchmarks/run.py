@@ -15,26 +15,29 @@ class Run:
         self.cases = [own_file_case(options.file)] if options.file else [
             case for case in all_cases()
             if case.suite in options.suite and any(text in case.name for text in options.only)
+            and case.most_columns >= (options.columns or 0)
         ]  # fmt: skip
-        self.answer = None
+        self.answers = {}
+        """fastclean's first, for the case in hand."""
         self._data = None, None
         self._results = {}
 
     def data_for(self, case):
         key = case.data, max(int(self.options.rows * case.scale), 1000)
         if self._data[0] != key:
-            self._data = self.answer = None  # free the last case's memory and files first
-            self._data = key, case.data(key[1], self.options.seed)
+            self._data, self.answers = None, {}  # free the last case's memory and files first
+            width = {"columns": self.options.columns} if self.options.columns else {}
+            self._data = key, case.data(key[1], self.options.seed, **width)
         return self._data[1]
 
     def record(self, case, tool, data, seconds, peak):
-        if tool == "fastclean":
+        if case.name not in self._results:
             self._results[case.name] = {
+                "feature": case.feature,
                 "rows": data.height, "bytes": data.estimated_size(), "tools": {},
                 "targets": [case.target, case.pandas_target, case.memory_target],
             }  # fmt: skip
-        if case.name in self._results:
-            self._results[case.name]["tools"][tool] = {"seconds": seconds, "peak_bytes": peak}
+        self._results[case.name]["tools"][tool] = {"seconds": seconds, "peak_bytes": peak}
 
     @pytest.fixture
     def run(self):
