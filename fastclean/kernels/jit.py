@@ -42,13 +42,14 @@ class _Announcer(event.Listener):  # type: ignore[misc]
     said = False
 
     def on_start(self, compiling: Any) -> None:
-        if not self.said and str(compiling.data["dispatcher"].py_func.__module__).startswith(
-            __package__
-        ):
-            self.said = True
-            logging.getLogger("fastclean").warning(
-                "fastclean is compiling kernels for their first use."
-            )
+        compiled = compiling.data["dispatcher"]
+        if self.said or not str(compiled.py_func.__module__).startswith(__package__):
+            return
+        self.said = True
+        message = "fastclean is compiling kernels for their first use."
+        if compiled.stats.cache_path is None:
+            message += " To keep them for later runs, set NUMBA_CACHE_DIR to a writable folder."
+        logging.getLogger("fastclean").warning(message)
 
     def on_end(self, compiling: Any) -> None:
         pass
