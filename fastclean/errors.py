@@ -1,6 +1,8 @@
 """The errors and the warning that fastclean raises."""
 
 import importlib
+import shlex
+import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -54,11 +56,10 @@ def import_extra(module: str, extra: str, purpose: str) -> Any:
     """An optional dependency, or an error that says how to install it."""
     try:
         return importlib.import_module(module)
-    except ImportError:
-        raise MissingExtraError(
-            f"{purpose} needs the {extra!r} extra. In fastclean's folder, run: "
-            f"pip install '.[{extra}]'"
-        ) from None
+    except ModuleNotFoundError:
+        # This Python's pip finds fastclean installed, from wherever it came, and adds the rest.
+        command = shlex.join([sys.executable, "-m", "pip", "install", f"fastclean[{extra}]"])
+        raise MissingExtraError(f"{purpose} needs the {extra!r} extra. Run: {command}") from None
 
 
 def did_you_mean(name: str, choices: Iterable[str]) -> str:
