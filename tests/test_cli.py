@@ -154,3 +154,34 @@ def test_a_name_may_start_with_a_tilde():
     Path("in.csv").rename("~in.csv")
     run("clean ~in.csv ~out.csv --recipe recipe.toml")
     assert Path("~out.csv").read_text().startswith("x,s\n5,a\n")
+
+
+@pytest.mark.parametrize("command", [CLEAN, "profile in.csv"])
+def test_a_name_that_the_output_cannot_encode_is_spelt_out(command):
+    Path("in.csv").write_text("x,名\n1,2\n", encoding="utf-8")
+    Path("recipe.toml").write_text('[[step]]\nkind = "cap"\ncolumns = "名"', encoding="utf-8")
+    shown = subprocess.check_output(
+        [sys.executable, "-m", "fastclean", *command.split()],
+        env=os.environ | {"PYTHONIOENCODING": "cp1252"},
+    )
+    assert rb"\u540d" in shown
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("", "{clean,apply,profile,pool}"),
+        ("clean in.csv out.csv", "usage: fastclean clean IN OUT --recipe TOML [options]\n"),
+        ("clean in.csv - --recipe recipe.toml", "Name a file"),
+    ],
+)
+def test_a_wrong_call_is_shown_the_right_one(command, message, capsys):
+    with pytest.raises(SystemExit):
+        run(command)
+    assert message in capsys.readouterr().err
+
+
+def test_a_missing_extra_comes_with_a_command_that_works_in_any_folder(monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    with pytest.raises(SystemExit, match=r"python.* -m pip install 'fastclean\[dask\]'$"):
+        run(CLEAN + " --scheduler tcp://127.0.0.1:8786")

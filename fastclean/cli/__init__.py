@@ -1,25 +1,24 @@
 """The command line."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
-import warnings
 from collections.abc import Sequence
 
 from fastclean.cli.arguments import parser
-from fastclean.errors import FastcleanError, FastcleanWarning
+from fastclean.errors import FastcleanError
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     options = vars(parser().parse_args(arguments))
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that temporary files go too
+    _set_up_process()
     try:
-        # Imported late, so that `--help` does not wait for Polars.
+        # Imported late, so that `--help` does not wait for the engine.
         from fastclean.cli import commands
 
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", FastcleanWarning)  # commands print their own notes
-            getattr(commands, options.pop("command"))(**options)
+        getattr(commands, options.pop("command"))(**options)
         sys.stdout.flush()
     except FastcleanError as error:
         from fastclean.cli.terminal import printable
@@ -31,3 +30,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         sys.exit(130)
+
+
+def _set_up_process() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that temporary files go too
+    # A name that the output's encoding lacks is spelt out, as it is on standard error.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # Full collections would search the libraries' objects again and again as they load, and once
+    # more on exit, for a quarter of a short run's time.
+    gc.set_threshold(*gc.get_threshold()[:2], 1000)
+    atexit.register(gc.freeze)

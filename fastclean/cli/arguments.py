@@ -11,11 +11,12 @@ def parser() -> argparse.ArgumentParser:
         prog="fastclean", description="Clean tables of any size, exactly and in bounded memory."
     )
     root.add_argument("--version", action="version", version=f"fastclean {__version__}")
-    commands = root.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    commands = root.add_subparsers(dest="command", required=True)
 
-    def command(name: str, purpose: str) -> argparse.ArgumentParser:
+    def command(name: str, required: str, purpose: str) -> argparse.ArgumentParser:
         added = commands.add_parser(
             name,
+            usage=f"%(prog)s {required} [options]",
             help=purpose,
             description=purpose,
             argument_default=argparse.SUPPRESS,
@@ -26,24 +27,30 @@ def parser() -> argparse.ArgumentParser:
         add_scan_options(added)
         return added
 
-    clean = command("clean", "Fit a recipe on a file, and write the cleaned file.")
+    clean = command(
+        "clean", "IN OUT --recipe TOML", "Fit a recipe on a file, and write the cleaned file."
+    )
     clean.add_argument("--recipe", required=True, metavar="TOML", help="the steps to run")
     clean.add_argument("--save-fit", metavar="JSON", help="keep what was learned, for `apply`")
     _add_output_options(clean)
 
-    apply = command("apply", "Clean a file with what an earlier run learned.")
+    apply = command("apply", "IN OUT --fit JSON", "Clean a file with what an earlier run learned.")
     apply.add_argument("--fit", required=True, metavar="JSON", help="from `clean --save-fit`")
     _add_output_options(apply)
 
-    profile = command("profile", "Look at a file: its columns, and what needs cleaning.")
+    profile = command("profile", "IN", "Look at a file: its columns, and what needs cleaning.")
     profile.add_argument("--suggest", metavar="TOML", help="write a recipe to start from")
     profile.add_argument("--report", metavar="HTML", help="write the profile as a page")
     profile.add_argument("--json", action="store_true", help="print the profile as JSON")
 
-    pool = command("pool", "Fit a model to each completion of `--imputation all`, and pool them.")
-    pool.add_argument("--response", required=True, metavar="Y")
-    pool.add_argument("--predictors", required=True, metavar="A,B")
-    pool.add_argument("--family", choices=["gaussian", "binomial"])
+    pool = command(
+        "pool",
+        "IN --response Y --predictors A,B",
+        "Fit a model to each completion of `--imputation all`, and pool them.",
+    )
+    pool.add_argument("--response", required=True, metavar="Y", help="the column to explain")
+    pool.add_argument("--predictors", required=True, metavar="A,B", help="the columns to use")
+    pool.add_argument("--family", choices=["gaussian", "binomial"], help="binomial is logistic")
     return root
 
 
@@ -51,8 +58,19 @@ def _imputation(text: str) -> int | str:
     return int(text) if text.isdecimal() else text
 
 
+def _destination(text: str) -> str:
+    if text == "-":  # it would name a folder
+        raise argparse.ArgumentTypeError("standard output is for the summary. Name a file.")
+    return text
+
+
 def _add_output_options(command: argparse.ArgumentParser) -> None:
-    command.add_argument("destination", metavar="OUT", help="its extension sets the format")
+    command.add_argument(
+        "destination",
+        type=_destination,
+        metavar="OUT",
+        help="a file, whose extension sets the format, or a folder for Parquet parts",
+    )
     command.add_argument("--changes", metavar="FILE", help="log each changed cell and dropped row")
     command.add_argument("--report", metavar="HTML", help="write a page about what changed")
     command.add_argument(

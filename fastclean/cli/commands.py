@@ -1,16 +1,17 @@
 """One function for each command, named after it."""
 
 import logging
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import fastclean as fc
 from fastclean.cli import terminal
-from fastclean.engine.budget import MB, to_bytes, too_small
+from fastclean.engine.budget import MB, to_bytes
 from fastclean.engine.cluster import connect
 from fastclean.errors import MemoryLimitError
-from fastclean.files.atomic import check_outputs
+from fastclean.files.atomic import check_outputs, replacing
 
 _PROCESS = 50 * MB
 """Python with Polars imported, which a limit on the whole process must cover too."""
@@ -26,15 +27,34 @@ def apply(source: str, destination: str, fit: str, **options: Any) -> None:
     _clean(source, destination, fc.FittedRecipe.load(fit), **options)
 
 
-def profile(source: str, quiet: bool = False, **options: Any) -> None:
-    from fastclean.cli.profile import run
+def profile(
+    source: str,
+    suggest: str | None = None,
+    report: str | None = None,
+    json: bool = False,
+    quiet: bool = False,
+    **options: Any,
+) -> None:
+    from fastclean.cli.profile import show
 
+    outputs = {"suggested recipe": suggest, "report": report}
+    check_outputs(outputs, [source])
     with _running(quiet, options) as ready:
-        run(source, quiet=quiet, **ready)
+        found = fc.profile(source, **ready)
+    check_outputs(outputs, found.paths)  # a glob or folder names its files only once it is opened
+    with ExitStack() as finished:
+        for path, text in [(suggest, found.suggest_toml), (report, found.to_html)]:
+            if path is not None:
+                finished.enter_context(replacing(path)).write_text(text(), encoding="utf-8")
+    if json or not quiet:
+        show(found, as_json=json)
+    for role, path in outputs.items():
+        if path is not None and not quiet:
+            print(f"Wrote the {role}: {terminal.printable(path)}", file=sys.stderr)
 
 
 def pool(source: str, response: str, predictors: str, quiet: bool = False, **options: Any) -> None:
-    with _running(quiet, options) as ready, terminal.notes_shown(not quiet):
+    with _running(quiet, options) as ready:
         pooled = fc.pool(source, response, predictors.split(","), **ready)
     terminal.show_table(pooled)
 
@@ -51,7 +71,7 @@ def _clean(
     quiet: bool = False,
     **options: Any,
 ) -> None:
-    with _running(quiet, options) as ready, terminal.notes_shown(not quiet):
+    with _running(quiet, options) as ready:
         result = fc.clean(source, destination, recipe, **ready)
     if not quiet:
         terminal.show_table(result.summary())
@@ -61,13 +81,13 @@ def _clean(
 
 @contextmanager
 def _running(quiet: bool, options: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """The options as the library takes them."""
+    """The options as the library takes them. The block's notes are printed when it ends."""
     options = options | {"progress": not quiet}
     logging.getLogger("fastclean").disabled = quiet
     limit = to_bytes(options["memory_limit"]) if "memory_limit" in options else None
     if limit is not None:
         options["memory_limit"] = max(limit - _PROCESS, 0)
-    with ExitStack() as stack:
+    with terminal.notes_shown(not quiet), ExitStack() as stack:
         if "scheduler" in options:
             options["executor"] = stack.enter_context(connect(options.pop("scheduler")))
         try:
@@ -76,4 +96,4 @@ def _running(quiet: bool, options: dict[str, Any]) -> Iterator[dict[str, Any]]:
             if limit is None or len(error.args) != 3:
                 raise
             _, needed, purpose = error.args
-            raise too_small(limit, needed + _PROCESS, purpose) from None
+            raise MemoryLimitError(limit, needed + _PROCESS, purpose) from None

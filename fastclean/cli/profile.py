@@ -1,10 +1,8 @@
-"""The `profile` command."""
+"""A profile, as the terminal shows it."""
 
+import json
 import re
-import sys
 from collections.abc import Sequence
-from contextlib import ExitStack
-from json import dumps
 from typing import Any
 
 import msgspec
@@ -15,45 +13,24 @@ from rich.table import Table
 from rich.text import Text
 
 from fastclean.cli import terminal
-from fastclean.files.atomic import check_outputs, replacing
 from fastclean.report import words
 from fastclean.report.columns import Column
 from fastclean.report.findings import Finding, Kind, by_kind
-from fastclean.report.profile import Profile, profile
+from fastclean.report.profile import Profile
 
 _MOST_FINDINGS = 15
 _MOST_PATTERNS = 100
 _STYLES = {"high": "bold red", "medium": "bold yellow", "low": "bold"}
 
 
-def run(
-    source: str,
-    *,
-    suggest: str | None = None,
-    json: bool = False,
-    report: str | None = None,
-    quiet: bool = False,
-    **options: Any,
-) -> None:
-    outputs = {"suggested recipe": suggest, "report": report}
-    check_outputs(outputs, [source])
-    with terminal.notes_shown(not quiet):
-        found = profile(source, **options)
-    check_outputs(outputs, found.paths)  # a glob or folder names its files only once it is opened
-    with ExitStack() as finished:
-        for path, text in [(suggest, found.suggest_toml), (report, found.to_html)]:
-            if path is not None:
-                finished.enter_context(replacing(path)).write_text(text(), encoding="utf-8")
-    if json:
-        print(dumps(_document(found), indent=1))
-    elif not quiet:
-        console = Console(width=None if sys.stdout.isatty() else 120, highlight=False)
-        with console.capture() as shown:
-            _show(console, found)
-        print(re.sub(" +$", "", shown.get(), flags=re.MULTILINE).rstrip(), flush=True)
-    for role, path in outputs.items():
-        if path is not None and not quiet:
-            print(f"Wrote the {role}: {terminal.printable(path)}", file=sys.stderr)
+def show(found: Profile, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(_document(found), indent=1))
+        return
+    console = terminal.console(piped_width=120)
+    with console.capture() as shown:
+        _show(console, found)
+    print(re.sub(" +$", "", shown.get(), flags=re.MULTILINE).rstrip(), flush=True)
 
 
 def _document(found: Profile) -> Any:

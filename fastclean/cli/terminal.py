@@ -2,18 +2,17 @@
 
 import sys
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import polars as pl
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
 
 from fastclean.columns.text import printable as printable
 from fastclean.errors import FastcleanWarning
-
-
-def show_notes(notes: Iterable[str]) -> None:
-    for note in notes:
-        print(f"note: {printable(note)}", file=sys.stderr)
 
 
 @contextmanager
@@ -22,15 +21,16 @@ def notes_shown(wanted: bool) -> Iterator[None]:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", FastcleanWarning)
         yield
-    show_notes(str(note.message) for note in caught if wanted and note.category is FastcleanWarning)
+    for note in caught:
+        if wanted and note.category is FastcleanWarning:
+            print(f"note: {printable(str(note.message))}", file=sys.stderr)
+
+
+def console(piped_width: int) -> Console:
+    return Console(width=None if sys.stdout.isatty() else piped_width, highlight=False)
 
 
 def show_table(frame: pl.DataFrame) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
     table = Table(box=box.SIMPLE_HEAD, show_edge=False)
     for name, dtype in frame.schema.items():
         table.add_column(
@@ -40,7 +40,7 @@ def show_table(frame: pl.DataFrame) -> None:
         )
     for row in frame.iter_rows():
         table.add_row(*(Text(_cell(value)) for value in row))
-    Console(width=None if sys.stdout.isatty() else 1000).print(table)
+    console(piped_width=1000).print(table)
 
 
 def _cell(value: object) -> str:
