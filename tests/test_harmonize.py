@@ -1,5 +1,6 @@
 import collections
 import pickle
+from unittest import mock
 
 import polars as pl
 import pycountry
@@ -8,10 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastclean as fc
+from fastclean.rules.labels import codes
 from tests.routes import by_every_route, cleaned
 from tests.strategies import Squeeze, squeezes
 
 EAGER = {"extract": True, "fuzzy": True}
+ENDS = ["", "\0", "a", "é", "a" * 11, "a" * 12, "a" * 20]
 
 
 def harmonized(cells, **options):
@@ -38,6 +41,22 @@ def test_the_commonest_spelling_wins(cells, dtype, squeeze):
     expected = [cell and next(c for c in ranked if key(c) == key(cell)) for cell in cells]
     with squeeze():
         assert harmonized(pl.Series(cells, dtype=dtype)) == expected
+
+
+@given(
+    cells=st.lists(st.none() | st.builds(str.__add__, *[st.sampled_from(ENDS)] * 2), max_size=60),
+    kernels=st.booleans(),
+)
+def test_text_is_numbered_by_all_of_its_bytes(cells, kernels):
+    column, cells = pl.Series(cells, dtype=pl.String).slice(3), cells[3:]
+    distinct = [*dict.fromkeys(cells)]
+    with mock.patch.object(codes, "suits_kernels", lambda _: kernels):
+        found = codes.encoded(column)
+        places = codes.Known(found.distinct.head(4)).places(column)
+    assert found.distinct.to_list() == distinct
+    assert found.rows.tolist() == [*map(cells.count, distinct)]
+    assert found.codes.tolist() == [*map(distinct.index, cells)]
+    assert places.tolist() == [min(distinct.index(cell), 4) for cell in cells]
 
 
 def test_names_and_codes_become_one_label():

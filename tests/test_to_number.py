@@ -1,4 +1,5 @@
 import math
+import re
 from unittest import mock
 
 import polars as pl
@@ -17,15 +18,21 @@ NUMBERS = {
     "USD 9": 9, "9 €": 9, "1 234": 1234, "1\u00a0234": 1234, "1'234": 1234, "1,23,456": 123456,
     "1.5e3 kg": 1500, "007": 7, "inf": math.inf, "": None, "  ": None, "NaN": None,
     "$0.12345678901234567": 0.12345678901234567,
+    "$5M": 5e6, "-$1.1k": -1100, "($2.5 bn)": -2.5e9, "€3m": 3e6, "USD 4 MM": 4e6, "$1.2T": 1.2e12,
+    "5 k€": 5000, "7M USD": 7e6, "2 MSEK": 2e6, "$9M/yr": 9e6, "1.1 million": 1.1e6, "3万元": 3e4,
+    "₹2 lakh crore": 2e12, "$1e3M": 1e9, "$8.2 million per year": 8.2e6, "5 m": 5, "$5/m": 5,
+    "$5 m²": 5, "5 kr": 5, "$5 monthly": 5, "5 mm": 5, "3 wt%": 3, "-nan": None,
+    "5 USD m": 5e6, "2万人": 2e4, "2千克": 2,
 }  # fmt: skip
 NO_NUMBERS = [
     "1,5", "0,123", "1,2345", "1.234,5", "1.2.3", "1-2", "<5", "10+", "2020-01-01", "12:30", "1/2",
     "Room 12", "A4", "n/a", "$", "--5", "(5", "(-5)", "5 ft 3 in", "0x1F", "1_000",
+    "5½", "10⁴", "$5M-$6M",
 ]  # fmt: skip
 
 
 def kernel_from(rows):
-    return mock.patch.object(numerals, "KERNEL_ROWS", rows)
+    return mock.patch.object(numerals, "suits_kernels", lambda count: count >= rows)
 
 
 def to_number(cells, **options):
@@ -36,8 +43,8 @@ def to_number(cells, **options):
 def test_the_ways_to_write_a_number(rows):
     with kernel_from(rows):
         reading = numerals.read_numbers(pl.Series([*NUMBERS, *NO_NUMBERS]))
-    assert reading.numbers.to_list() == [*NUMBERS.values()] + [None] * len(NO_NUMBERS)
-    [bad] = reading.for_cells(pl.col("bad"))
+    assert reading.numbers().to_list() == [*NUMBERS.values()] + [None] * len(NO_NUMBERS)
+    bad = reading.where(lambda form: form.is_bad)
     assert bad.to_list() == [False] * len(NUMBERS) + [True] * len(NO_NUMBERS)
 
 
@@ -60,7 +67,9 @@ def test_written_numbers_come_back_exactly(values, places, form, decimal, rows, 
 @given(
     cells=st.lists(
         st.none()
-        | st.lists(st.sampled_from([*"015.,-$e m2()€", "123", ",000"]), max_size=7).map("".join),
+        | st.lists(
+            st.sampled_from([*"015.,-$e m2()€'", "123", ",000", " million"]), max_size=7
+        ).map("".join),
         max_size=80,
     ),
     decimal=st.sampled_from(".,"),
@@ -69,18 +78,22 @@ def test_the_kernel_agrees_with_the_grammar(cells, decimal):
     def read(rows):
         with kernel_from(rows):
             reading = numerals.read_numbers(pl.Series(cells, dtype=pl.String), decimal)
-        return reading.numbers.to_list(), reading.forms["unit", "bad"][reading.form_of].rows()
+        return (
+            reading.numbers().to_list(),
+            [reading.forms[i].unit for i in reading.places],
+            reading.where(lambda form: form.is_bad).to_list(),
+        )
 
     assert read(1) == read(1000)
 
 
 def test_long_cells_slices_and_many_patterns_are_read_alike():
     cells = [f"{i * 7919 % 10**6:,}.5{'0' * (i % 7)} {'m' * (i % 29)}".strip() for i in range(6000)]
-    cells += [f"7 {chr(0x4E00 + i)}" for i in range(1500)]
+    cells += [f"7 {chr(0x6000 + i)}" for i in range(1500)]
     with kernel_from(1):
         reading = numerals.read_numbers(pl.Series(cells).slice(3))
-    assert reading.numbers.to_list() == [float(c.split()[0].replace(",", "")) for c in cells[3:]]
-    assert reading.forms["unit"][reading.form_of].to_list() == [
+    assert reading.numbers().to_list() == [float(c.split()[0].replace(",", "")) for c in cells[3:]]
+    assert [reading.forms[place].unit for place in reading.places] == [
         cell.partition(" ")[2] for cell in cells[3:]
     ]
 
@@ -94,6 +107,24 @@ def test_mixed_units_raise_with_examples(cells, on_error):
     with pytest.raises(fc.FastcleanError, match="mixed units") as error:
         fc.Recipe(fc.ToNumber("x", on_error=on_error)).fit(pl.DataFrame({"x": cells}), chunk_rows=1)
     assert repr(cells[0]) in str(error.value) and repr(cells[-1]) in str(error.value)
+
+
+def test_a_scale_is_no_unit():
+    assert to_number(["$5M", "$3M"]) == [5e6, 3e6]
+    assert to_number(["$5M", "$250K", "$12", "7"]) == [5e6, 250e3, 12, 7]
+    assert to_number(["1,5 Mio. €", "300 €"], decimal=",") == [1.5e6, 300]
+
+
+@pytest.mark.parametrize(("cell", "unit"), [("5M", "m"), ("5k", "k"), ("R$ 5 mil", "r$ mil")])
+def test_what_may_be_a_unit_or_a_scale_must_be_named(cell, unit):
+    with pytest.raises(fc.FastcleanError, match=re.escape(f"units={unit!r}")):
+        to_number([cell])
+    assert to_number([cell], units=unit) == [5]
+
+
+def test_numbers_blanked_for_their_unit_get_a_note():
+    with pytest.warns(fc.FastcleanWarning, match="other units: '1 lb'"):
+        assert to_number(["2 oz", "1 lb"], units="oz", on_error="null") == [2, None]
 
 
 def test_spellings_of_one_unit():

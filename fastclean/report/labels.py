@@ -60,11 +60,9 @@ def _of_many(name: str, present: int) -> Fit[Labels]:
         common = _ranked(counted.filter(pl.col(ROWS) >= present * _COMMON_SHARE))
     numbers = guess.numbers
     if numbers:
-        units = yield from ask(Units(name, numbers.decimal))
-        fits = pl.col("unit").is_in(numbers.units).fill_null(False)
-        examples = units.filter(~fits)["examples"].explode().drop_nulls()
-        rows = int(units.filter(fits)["rows"].sum())
-        strays = [(label, 1) for label in examples.head(COMMONEST)]
+        uses = yield from ask(Units(name, numbers.decimal))
+        rows = sum(uses.pop(unit).rows for unit in numbers.units if unit in uses)
+        strays = [(label, 1) for use in uses.values() for label in use.examples][:COMMONEST]
         numbers = replace(numbers, rows=rows, strays=strays, distinct_strays=None)
     traits = replace(traits_of(name, common, present), looks_unique=guess.looks_unique)
     return None, common.head(COMMONEST).rows(), replace(traits, numbers=numbers)

@@ -12,7 +12,7 @@ from fastclean.report import words
 from fastclean.report.columns import Column
 from fastclean.report.findings import LEAST_DISTINCT, Finding, Kind, by_kind
 from fastclean.report.texts import is_identifier_name
-from fastclean.rules.numerals import DecimalMark
+from fastclean.rules.notation import DecimalMark
 from fastclean.steps.base import Step
 from fastclean.steps.dedupe import Dedupe
 from fastclean.steps.gaps import MarkMissing
@@ -193,7 +193,7 @@ def _low_codes_of(column: Column) -> int:
 def _notation_of(column: Column) -> tuple[DecimalMark, tuple[str, ...] | None]:
     assert column.traits and column.traits.numbers
     numbers = column.traits.numbers
-    return numbers.decimal, (numbers.units[0],) if numbers.has_other_units else None
+    return numbers.decimal, (numbers.units[0],) if numbers.must_name_unit else None
 
 
 def _vocabulary_of(column: Column) -> str:

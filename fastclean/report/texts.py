@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import get_args
 
+import numpy as np
 import polars as pl
 
 from fastclean.rules.labels.folding import simple_key
 from fastclean.rules.labels.vocabulary import vocabulary_of
-from fastclean.rules.numerals import DecimalMark, read_numbers
-from fastclean.steps.to_number import usual_units
+from fastclean.rules.notation import DecimalMark
+from fastclean.rules.numerals import read_numbers
+from fastclean.stats.units import usual_units
 
 LABEL, ROWS = "label", "rows"
 Counted = tuple[str, int]
@@ -40,7 +42,8 @@ class Numerals:
     example: str
     decimal: DecimalMark
     units: list[str]
-    has_other_units: bool
+    must_name_unit: bool
+    """Whether `ToNumber` would refuse to learn it."""
     strays: Sequence[Counted]
     """The commonest cells that are not numbers in those units."""
     distinct_strays: int | None
@@ -105,18 +108,19 @@ def _numerals(labels: pl.DataFrame, rest: pl.DataFrame, filled: int) -> Numerals
 
 def _read(labels: pl.DataFrame, decimal: DecimalMark) -> Numerals:
     reading = read_numbers(labels[LABEL], decimal)
-    read = labels.with_columns(unit=reading.forms["unit"].gather(reading.form_of))
-    totals = read.drop_nulls("unit").group_by("unit").agg(pl.col(ROWS).sum())
-    ranked = dict(totals.sort(ROWS, "unit", descending=[True, False]).rows())
+    ranked: dict[str, int] = {}
+    for form, rows in zip(reading.forms, np.bincount(reading.places, labels[ROWS]).tolist()):
+        if form.unit is not None:
+            ranked[form.unit] = ranked.get(form.unit, 0) + int(rows)
     units = [*usual_units(ranked)]
-    fits = pl.col("unit").is_in(units).fill_null(False)
-    numbers, strays = read.filter(fits), read.filter(~fits).drop("unit")
+    fits = reading.where(lambda form: form.unit in units)
+    numbers, strays = labels.filter(fits), labels.filter(~fits)
     return Numerals(
         rows=int(numbers[ROWS].sum()),
         example=next(iter(numbers[LABEL]), ""),
         decimal=decimal,
         units=units,
-        has_other_units=not {*ranked} <= {*units},
+        must_name_unit=not {*ranked} <= {*units} or any(f.is_doubtful for f in reading.forms),
         strays=strays.head(5).rows(),
         distinct_strays=strays.height,
     )

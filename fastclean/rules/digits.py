@@ -1,6 +1,5 @@
 """Many cells of text as a few patterns, so that each pattern is parsed only once."""
 
-import functools
 import re
 from typing import NamedTuple
 
@@ -8,65 +7,65 @@ import numpy as np
 import polars as pl
 
 from fastclean.columns.axis import Floats
+from fastclean.rules.notation import PLACEHOLDER, DecimalMark, Form, form_of, numeral_pattern
+from fastclean.rules.views import Text
 
-_MOST_DIGITS = 15  # so that one division of two exact floats gives the nearest float
+# One product or quotient of two exact floats gives the nearest float.
+_MOST_DIGITS, _HIGHEST_POWER = 15, 22
+_DIGIT = re.compile(rb"[0-9]")
 
 
 class _Layout(NamedTuple):
-    shape: str | None = None
-    """The text with 1 for its number. None unless it is empty or has one short, plain number."""
-    places: tuple[int, ...] = ()
-    """Which of its bytes are digits."""
-    decimals: int = 0
+    form: Form
+    size: int = 0
+    digits: tuple[int, ...] = ()
+    """Their offsets in the text's bytes."""
+    power: int = 0
+    """Of ten, for the last digit."""
 
 
 class Patterned:
-    """`form_of` gives each cell's place among `examples`, `shapes` and `rows`, or else -1."""
+    """`places` gives each cell's place among `forms`, `firsts` and `rows`, or else -1."""
 
-    def __init__(self, cells: pl.Series, point: str, comma: str) -> None:
+    def __init__(self, cells: pl.Series, decimal: DecimalMark) -> None:
         from fastclean.kernels.numerals import find_patterns
 
-        filled = cells.fill_null("") if cells.has_nulls() else cells
-        self._text = text = filled.rechunk().to_arrow(compat_level=pl.CompatLevel.newest())
-        _, views, *buffers = text.buffers()
-        self._views = np.frombuffer(views, np.uint32, 4 * len(text), 16 * text.offset)
-        self._views = self._views.reshape(-1, 4)
-        self._views.flags.writeable = False
-        self._buffers = np.array([buffer.address for buffer in buffers], dtype=np.uintp)
-        self.form_of, firsts, rows = find_patterns(self._views, self._buffers)
+        self._text = Text(cells)
+        self.places, firsts, rows = find_patterns(self._text.views)
+        layouts = [_layout(cells[first] or "", decimal) for first in firsts.tolist()]
+        simple = np.array([layout is not None for layout in layouts], dtype=bool)
+        if not simple.all():
+            renumbered = np.append(np.where(simple, simple.cumsum() - 1, -1), -1)
+            self.places = renumbered.astype(np.int16).take(self.places)
+        self._layouts = [*filter(None, layouts)]
+        self.forms = [layout.form for layout in self._layouts]
+        self.firsts, self.rows = firsts[simple], rows[simple]
 
-        layouts = [_layout(example, point, comma) for example in filled.gather(firsts)]
-        plain = np.array([layout.shape is not None for layout in layouts], dtype=bool)
-        if not plain.all():
-            renumbered = np.append(np.where(plain, plain.cumsum() - 1, -1), -1)
-            self.form_of = renumbered.astype(np.int16)[self.form_of]
-        self._layouts = [layout for layout in layouts if layout.shape is not None]
-        self.shapes = [layout.shape or "" for layout in self._layouts]
-        self.examples, self.rows = cells.gather(firsts[plain]), rows[plain]
-
-    def sizes(self) -> Floats:
-        """Each cell's number without its sign, or 1 where its form does not tell."""
+    def values(self) -> Floats:
+        """Each cell's number, or NaN. A cell with no place is left unset."""
         from fastclean.kernels.numerals import read_digits
+        from fastclean.kernels.views import INLINE
 
-        places = np.full((len(self._layouts), _MOST_DIGITS + 1), -1)
-        for row, layout in zip(places, self._layouts):
-            row[: len(layout.places)] = layout.places
-        divisors = np.array([10**layout.decimals for layout in self._layouts], dtype=np.float64)
-        return read_digits(self._views, self._buffers, self.form_of, places, divisors)
-
-
-def _layout(example: str, point: str, comma: str) -> _Layout:
-    if not example:
-        return _Layout("")
-    match = _plain_numeral(point, comma).fullmatch(example)
-    places = tuple(at for at, byte in enumerate(example.encode()) if byte in b"0123456789")
-    if not match or len(places) > _MOST_DIGITS:
-        return _Layout()
-    return _Layout(f"{match['head']}1{match['tail']}", places, len(match["decimals"] or ""))
+        weights = np.zeros((len(self._layouts), 2 * INLINE))
+        factors, divisors = np.empty((2, len(self._layouts)))
+        for index, (form, size, digits, power) in enumerate(self._layouts):
+            for place, at in enumerate(reversed(digits)):
+                weights[index, at if at < INLINE else at - size] = 10**place
+            factors[index] = np.nan if form.unit is None else form.sign * 10 ** max(power, 0)
+            divisors[index] = 10 ** max(-power, 0)
+        return read_digits(self._text.views, self.places, weights, factors, divisors)
 
 
-@functools.cache
-def _plain_numeral(point: str, comma: str) -> re.Pattern[str]:
-    whole = rf"[1-9]\d{{0,2}}(?:[{comma}]\d{{3}})+|\d+"
-    number = rf"(?<![{point}])(?:{whole})(?:[{point}](?P<decimals>\d+))?"
-    return re.compile(rf"(?P<head>\D*){number}(?P<tail>\D*)", re.ASCII)
+def _layout(example: str, decimal: DecimalMark) -> _Layout | None:
+    """None unless every cell of the example's pattern is read alike, and by its digits alone."""
+    match = re.search(numeral_pattern(decimal), example)
+    if not match:
+        return None if "inf" in example.lower() else _Layout(form_of(example))
+    numeral, encoded = match[0], example.encode()
+    form = form_of(example.replace(numeral, PLACEHOLDER, 1))
+    digits = tuple(digit.start() for digit in _DIGIT.finditer(encoded))
+    power = form.power - len(numeral.partition(decimal)[2])
+    is_plain = len(digits) == sum(map(str.isdigit, numeral)) and "e" not in numeral.lower()
+    if not is_plain or len(digits) > _MOST_DIGITS or power > _HIGHEST_POWER:
+        return None
+    return _Layout(form, len(encoded), digits, power)

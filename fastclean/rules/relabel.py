@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import msgspec
+import numpy as np
 import polars as pl
 
 from fastclean.columns.names import HIDDEN, col
 from fastclean.rules.base import Change, Edit, Let, Rule, Statistic
-from fastclean.rules.blocks import BLOCK_ROWS, map_blocks
-from fastclean.rules.labels.codes import encoded
+from fastclean.rules.blocks import map_blocks
+from fastclean.rules.labels.codes import Known, encoded
 from fastclean.rules.labels.matching import Matcher, Options
 
 _REMEMBERED = 2**14  # spellings that were not fitted on
@@ -45,9 +46,7 @@ class Relabel(Rule, frozen=True):
             if schema[name] == pl.Null:
                 continue
             dtype = relabelled_dtype(schema[name], known.matcher, self.options)
-            # The known spellings are hashed afresh for each block, so blocks must outweigh them.
-            rows = max(BLOCK_ROWS, 8 * len(known.values))
-            labels = map_blocks([col(name)], _Lookup(self.options, known, dtype), dtype, rows)
+            labels = map_blocks([col(name)], _Lookup(self.options, known, dtype), dtype)
             changed = pl.col(working).cast(pl.String) != col(name).cast(pl.String)
             edits += [Let(working, labels), Change(name, changed, pl.col(working))]
         return edits
@@ -94,26 +93,30 @@ class _Lookup:
     def __call__(self, cells: pl.Series) -> pl.Series:
         if cells.dtype == pl.String:
             return self._relabelled(cells)
-        distinct, codes = encoded(cells)
-        return self._relabelled(distinct).cast(self.dtype).gather(codes)
+        distinct, *_, codes = encoded(cells)
+        return self._relabelled(distinct).cast(self.dtype)[codes]
 
     def _relabelled(self, text: pl.Series) -> pl.Series:
-        """With the known spellings in front, the codes are places among the known labels."""
-        known, labels = self.known.values, self._known_labels
-        distinct, codes = encoded(pl.concat([known, text], rechunk=False))
-        if len(distinct) > len(known):
-            new = distinct.slice(len(known))
-            found = [None if value is None else self._label(value) or value for value in new]
-            labels = pl.concat([labels, pl.Series(found, dtype=pl.String)], rechunk=True)
-        return labels.gather(codes.slice(len(known)))
+        known, labels = self._known
+        codes = known.places(text)
+        if codes.max(initial=0) == len(labels):
+            rows = np.flatnonzero(codes == len(labels))
+            new = encoded(text[rows])
+            codes[rows] += new.codes
+            found = [self._label(value) or value for value in new.distinct.to_list()]
+            labels = pl.concat([labels, pl.Series(found, dtype=pl.String)], rechunk=False)
+        return labels[codes]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Lookup, (self.options, self.known, self.dtype)
 
     @functools.cached_property
-    def _known_labels(self) -> pl.Series:
+    def _known(self) -> tuple[Known, pl.Series]:
+        """The spellings and what they become, with null for null."""
         values, labels = self.known.values, self.known.labels
-        return labels.zip_with(labels.is_not_null(), values)
+        columns = values, labels.zip_with(labels.is_not_null(), values)
+        values, labels = (c.cast(pl.String).extend_constant(None, 1).rechunk() for c in columns)
+        return Known(values), labels
 
     @functools.cached_property
     def _label(self) -> Callable[[str], str | None]:

@@ -9,15 +9,10 @@ from fastclean.columns.missing import is_label
 from fastclean.columns.names import HIDDEN, col
 from fastclean.rules.base import Change, Edit, Let, Refuse, Rule, Statistic
 from fastclean.rules.blocks import map_blocks
-from fastclean.rules.numerals import DecimalMark, read_numbers
+from fastclean.rules.notation import DecimalMark
+from fastclean.rules.numerals import read_numbers
 
 _READING = pl.Struct({"number": pl.Float64, "bad": pl.Boolean, "foreign": pl.Boolean})
-
-SCALES = (
-    "%", "‰", "percent", "k", "m", "b", "mn", "bn",
-    "thousand", "million", "billion", "lakh", "crore", "万", "亿",
-)  # fmt: skip
-"""Units beside which a bare number is in doubt: is 300 more than 5k, or 0.5 less than 50%?"""
 
 
 class Numerals(Rule, frozen=True):
@@ -69,8 +64,9 @@ def no_number(name: str) -> str:
 
 def _read(decimal: DecimalMark, units: tuple[str, ...], cells: pl.Series) -> pl.Series:
     reading = read_numbers(cells, decimal)
-    faults = reading.for_cells(pl.col("bad"), ~pl.col("unit").is_in(units).alias("foreign"))
-    return pl.DataFrame([reading.numbers.alias("number"), *faults]).to_struct()
+    bad = reading.where(lambda form: form.is_bad)
+    foreign = reading.where(lambda form: form.unit not in (None, *units))
+    return pl.DataFrame({"number": reading.numbers(), "bad": bad, "foreign": foreign}).to_struct()
 
 
 def _widen(name: str, dtype: pl.DataType) -> Change:

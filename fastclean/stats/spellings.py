@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 import polars as pl
 
 from fastclean.engine.table import Chunk
@@ -15,8 +14,7 @@ class CountSpellings(Counts):
     """As `count_values` on one key, but faster, and with the column named "value"."""
 
     def reduce(self, chunk: Chunk) -> Tally:
-        distinct, codes = encoded(chunk.frame.get_column(self.keys[0]))
-        rows = np.bincount(codes.drop_nulls().to_numpy(), minlength=len(distinct))
+        found = encoded(chunk.frame.get_column(self.keys[0]))
         tally = Tally(("value",), chunk.scratch, self.allowance)
-        tally.add(pl.DataFrame({"value": distinct, COUNT: rows}))
+        tally.add(pl.DataFrame({"value": found.distinct, COUNT: found.rows}))
         return tally

@@ -1,5 +1,6 @@
 """Numbers that are written as text."""
 
+from collections.abc import Iterable
 from dataclasses import KW_ONLY
 from typing import Annotated, Literal
 
@@ -12,13 +13,10 @@ from fastclean.engine.passes import Context
 from fastclean.engine.questions import Fit, ask, gather
 from fastclean.errors import DataError
 from fastclean.rules.base import Rule
-from fastclean.rules.numerals import DecimalMark, unit_key
-from fastclean.rules.to_number import SCALES, Numerals, no_number
-from fastclean.stats.units import Units
+from fastclean.rules.notation import DecimalMark, unit_key
+from fastclean.rules.to_number import Numerals, no_number
+from fastclean.stats.units import Units, Use, usual_units
 from fastclean.steps.base import Footprint, Step, names, require
-
-_STRAY_SHARE = 0.1
-"""A unit on fewer numbers than this is taken for an exception, as "70 kg" is among pounds."""
 
 
 class ToNumber(Step):
@@ -56,39 +54,53 @@ class ToNumber(Step):
 
     def _units_of(self, name: str, context: Context) -> Fit[tuple[str, ...]]:
         if not is_label(context.schema[name]):
-            return self._given_units() or ("",)
+            return self._given_units()
         found = yield from ask(Units(name, self.decimal))
-        for _, rows, examples in found.filter(pl.col("unit").is_null()).rows():
-            shown = ", ".join(map(repr, examples))
+        if bad := found.get(None):
+            shown = ", ".join(map(repr, bad.examples))
             if self.on_error == "raise":
-                raise DataError(f"{no_number(name)} There are {rows:,}, such as {shown}.")
+                raise DataError(f"{no_number(name)} There are {bad.rows:,}, such as {shown}.")
             context.notes.append(
-                f"column {name!r} has {rows:,} cell(s) that are no number, such as {shown}. "
+                f"column {name!r} has {bad.rows:,} cell(s) that are no number, such as {shown}. "
                 "They become null."
             )
-        found = found.drop_nulls("unit").sort("rows", descending=True, maintain_order=True)
-        units = self._given_units() or usual_units(dict(found.select("unit", "rows").rows()))
-        if not set(found["unit"]) <= set(units) and not (self.units and self.on_error == "null"):
-            shown = ", ".join(f"{ex[0]!r} ({rows:,} rows)" for _, rows, ex in found.head(6).rows())
-            raise DataError(
-                f"column {name!r} has mixed units: {shown}. Convert them, or list the spellings "
-                "of its one unit in units=, with on_error='null' to blank the others."
+        uses = {unit: use for unit, use in found.items() if unit is not None}
+        if self.units is None:
+            return _learned_units(name, uses)
+        units = self._given_units()
+        if others := [use for unit, use in uses.items() if unit not in units]:
+            if self.on_error == "raise":
+                raise _mixed_units(name, uses)
+            context.notes.append(
+                f"column {name!r} has numbers in other units: {_listed(others)}. They become null."
             )
         return units
 
     def _given_units(self) -> tuple[str, ...]:
-        if self.units is None:
-            return ()
-        spellings = pl.Series([self.units] if isinstance(self.units, str) else self.units)
-        return tuple(dict.fromkeys([*pl.select(unit_key(pl.lit(spellings))).to_series(), ""]))
+        spellings = [self.units] if isinstance(self.units, str) else self.units or ()
+        return tuple(dict.fromkeys([*map(unit_key, spellings), ""]))
 
 
-def usual_units(rows: dict[str, int]) -> tuple[str, ...]:
-    """The commonest unit, with "" if bare numbers can be taken to be in it."""
-    unit = next(filter(None, rows), "")
-    if not unit:
-        return ("",)
-    if unit.split()[-1] in SCALES:
-        return (unit,)
-    is_money = pl.Series([unit]).str.contains(r"\p{Sc}$")[0]
-    return (unit, "") if is_money or rows[unit] >= _STRAY_SHARE * sum(rows.values()) else ("",)
+def _learned_units(name: str, uses: dict[str, Use]) -> tuple[str, ...]:
+    units = usual_units({unit: use.rows for unit, use in uses.items()})
+    if not {*uses} <= {*units}:
+        raise _mixed_units(name, uses)
+    if doubtful := uses.get(units[0], Use()).doubtful:
+        raise DataError(
+            f"column {name!r} has cells such as {doubtful!r}, where a unit cannot be told from a "
+            f"scale. Write a scale as a word, as in '5 million', or set units={units[0]!r} to "
+            "keep the numbers as they are written."
+        )
+    return units
+
+
+def _mixed_units(name: str, uses: dict[str, Use]) -> DataError:
+    return DataError(
+        f"column {name!r} has mixed units: {_listed(uses.values())}. Convert them, or list the "
+        "spellings of its one unit in units=, with on_error='null' to blank the others."
+    )
+
+
+def _listed(uses: Iterable[Use]) -> str:
+    commonest = sorted(uses, key=lambda use: -use.rows)[:6]
+    return ", ".join(f"{use.examples[0]!r} ({use.rows:,} rows)" for use in commonest)

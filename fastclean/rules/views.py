@@ -1,0 +1,24 @@
+"""Text as kernels take it."""
+
+import numpy as np
+import polars as pl
+
+from fastclean.files.spans import wants_kernel
+from fastclean.rules.blocks import KERNEL_ROWS
+
+_CELL_COST = 200
+
+
+def suits_kernels(rows: int) -> bool:
+    """Many short chunks are worth loading Numba for, as one long one is."""
+    return rows >= KERNEL_ROWS or wants_kernel(_CELL_COST * rows)
+
+
+class Text:
+    """The addresses in `views` hold for as long as this lives."""
+
+    def __init__(self, cells: pl.Series) -> None:
+        self._array = array = cells.rechunk().to_arrow(compat_level=pl.CompatLevel.newest())
+        validity, views, *buffers = (buffer.address if buffer else 0 for buffer in array.buffers())
+        self._buffers = np.array(buffers, dtype=np.uint64)
+        self.views = len(array), array.offset, validity, views, self._buffers.ctypes.data
