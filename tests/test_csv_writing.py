@@ -1,7 +1,5 @@
 import csv
-import errno
 import io
-import os
 
 import numpy as np
 import polars as pl
@@ -10,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastclean as fc
-from fastclean.files import output, spans
+from fastclean.files import spans
 from fastclean.files.csv.block import Block
 from fastclean.files.csv.dialect import Dialect
 from fastclean.files.text import BadText
@@ -127,19 +125,3 @@ def test_the_grid_kernel_agrees_with_the_general_path(rows, damage, at, newline)
         return block.data, block.ends.tolist(), block.strict, np.array(block.edges).tolist()
 
     assert grid(-1) == grid(2**40)
-
-
-@pytest.mark.parametrize("refused", [False, True])
-def test_large_outputs_are_whole_whichever_way_they_go(tmp_path, monkeypatch, refused):
-    def refuse(_, direct):
-        if direct:
-            raise OSError(errno.EINVAL, "no direct writes here")
-
-    monkeypatch.setattr(output, "_BLOCK_BYTES", 8192)
-    if refused:
-        monkeypatch.setattr(output._Blocks, "_set_direct", refuse)
-    pieces = [os.urandom(size) for size in [0, 1, 8191, 100_000, 8192, 33_333]]
-    with output.appending(tmp_path / "out") as append:
-        for piece in pieces:
-            append(piece)
-    assert (tmp_path / "out").read_bytes() == b"".join(pieces)

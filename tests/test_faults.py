@@ -12,6 +12,7 @@ import pytest
 
 import fastclean as fc
 from fastclean.engine.table import Table
+from fastclean.files.writing import Edited, sink_for
 
 RECIPE = fc.Recipe(fc.Impute("x", value=0))
 CONTENT = "n,x\n" + "".join(f"{n},{n * 7919 % 10007}\n" for n in range(20_000))
@@ -157,3 +158,12 @@ def test_a_replaced_file_keeps_its_permissions_and_links(source, tmp_path):
     fc.clean(source, tmp_path / "link.csv", RECIPE)
     assert stat.S_IMODE(os.lstat(tmp_path / "out.csv").st_mode) == 0o600
     assert (tmp_path / "out.csv").read_text() == CONTENT
+
+
+def test_a_late_worker_cannot_write_into_a_folder_that_was_given_up(tmp_path):
+    frame = pl.DataFrame({"x": [1]})
+    sink = sink_for("parts")(tmp_path / "parts", frame.schema)
+    with pytest.raises(MemoryError), sink.open():
+        raise MemoryError
+    with pytest.raises(FileNotFoundError):
+        sink.encode(Edited(frame))

@@ -1,11 +1,10 @@
 """The binary formats: Arrow IPC in and out, and Parquet out."""
 
-import io
 import itertools
 import secrets
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,6 @@ from fastclean.columns.axis import is_quantity
 from fastclean.errors import FileError
 from fastclean.files.atomic import part_name
 from fastclean.files.on_disk import FileSource
-from fastclean.files.output import appending
 from fastclean.files.parquet import ParquetPart
 from fastclean.files.sink import Edited, Sink
 from fastclean.files.source import ChunkSize, Part
@@ -80,22 +78,10 @@ class ArrowSink(_BatchedSink):
         return feeding(lambda plan: plan.sink_ipc(self.path, record_batch_size=rows), self.schema)
 
 
-class _Appender(io.BytesIO):
-    """A file object that hands on what is written to it."""
-
-    def __init__(self, append: Callable[[bytes], None]) -> None:
-        self._append = append
-
-    def write(self, data: Any) -> int:
-        self._append(data)
-        return len(data)
-
-
 class ParquetSink(_BatchedSink):
     def _writer(self, first: pl.DataFrame, rows: int) -> AbstractContextManager[Write]:
         def sink(plan: pl.LazyFrame) -> None:
-            with appending(self.path) as append:
-                plan.sink_parquet(_Appender(append), row_group_size=rows, **_encoding(first))
+            plan.sink_parquet(self.path, row_group_size=rows, **_encoding(first))
 
         flat = all(
             dtype not in (pl.Int128, pl.UInt128) and not dtype.is_nested() for dtype in first.dtypes
@@ -148,7 +134,12 @@ class FolderSink(Sink):
     def open(self) -> Iterator[Callable[[Any], object]]:
         self.path.mkdir()
         names = map(part_name, itertools.count())
-        yield lambda name: name and (self.path / name).rename(self.path / next(names))
+        try:
+            yield lambda name: name and (self.path / name).rename(self.path / next(names))
+        except BaseException:
+            with suppress(OSError):  # workers that still run must not refill it as it is removed
+                self.path.rename(self.path.with_suffix(".abandoned"))
+            raise
         for repeated in self.path.glob("*.unclaimed"):
             repeated.unlink()
         if not any(self.path.iterdir()):

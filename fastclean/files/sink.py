@@ -10,7 +10,6 @@ from typing import Any
 import polars as pl
 
 from fastclean.files.formats import Compression
-from fastclean.files.output import appending
 from fastclean.files.source import Part
 from fastclean.files.spans import Buffer
 
@@ -69,9 +68,9 @@ class TextSink(Sink):
 
     @contextmanager
     def open(self) -> Iterator[Callable[[Any], object]]:
-        with appending(self.path) as write:
-            write(self._compressed(self._heading()))
-            yield write
+        with self.path.open("wb") as file:
+            file.write(self._compressed(self._heading()))
+            yield file.write
 
     def _compressed(self, text: Buffer) -> Buffer:
         if self.compression is None:
