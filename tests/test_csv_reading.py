@@ -144,6 +144,96 @@ def test_codes_stay_text(read, code):
     assert read(f"code\n2134\n{code}\n")["code"].to_list() == ["2134", code]
 
 
+@pytest.mark.parametrize(
+    "cells",
+    [
+        "1E5 2E3 1234",
+        "1234 12e3",
+        "2.5 12E999",
+        "1.1 1.2 1.10",
+        "3.8 3.9 3.10 3.11",
+        "1.5 9007199254740993",
+        "1.5 −9007199254740993",
+        "1.5 9'007'199'254'740'993",
+        "24/01/15 24/01/16",
+        "9999-01-01T00:00:00.5 2024-01-01T00:00:00.123456789",
+    ],
+)
+def test_cells_that_a_dtype_would_change_stay_text(read, cells):
+    assert read("\n".join(["x", *cells.split()]))["x"].to_list() == cells.split()
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        "1.50 1.10 2.00",
+        "1.5 1.50 1.10 1.1",
+        "1.1 1.10 1.05",
+        "1.20 1.5",
+        "1E+05 2E-03 7",
+        "1e5 1000",
+        "1E5 2.5",
+        "6.022e23 1e-320 inf",
+        "1.5 9007199254740992 123456789012345680000 100000000000000000000000",
+    ],
+)
+def test_prices_and_measurements_are_numbers(read, cells):
+    assert read("\n".join(["x", *cells.split()]))["x"].to_list() == [*map(float, cells.split())]
+
+
+@pytest.mark.parametrize("spelling", ["%y/%m/%d", "%d/%m/%y", "%m/%d/%y"])
+def test_a_run_of_days_shows_where_a_short_year_stands(read, spelling):
+    days = [dt.date(2024, 1, 1) + dt.timedelta(n) for n in range(40)]
+    assert read("x\n" + "".join(f"{day:{spelling}}\n" for day in days))["x"].to_list() == days
+
+
+def test_other_dates_show_where_a_short_year_stands(read):
+    assert read("a,b\n24/01/15,99/01/15\n")["a"].item() == dt.date(2024, 1, 15)
+    assert read("a,b\n24/01/15,01/02/2015\n").row(0) == (dt.date(2015, 1, 24), dt.date(2015, 2, 1))
+
+
+def test_a_far_year_is_not_wrapped_to_fit_nanoseconds(read):
+    assert read("x\n9999-12-31 00:00:00.0000000\n")["x"].item() == dt.datetime(9999, 12, 31)
+
+
+def test_nanoseconds_past_the_head_are_kept(read, short_head):
+    content = "x\n" + "2024-01-05 10:00:00.5\n" * 50 + "2024-01-05 10:00:00.123456789\n"
+    with pytest.raises(fc.FastcleanError, match="line 52"):
+        read(content)
+    for options in [{}, {"date_format": "%Y-%m-%d %H:%M:%S%.f"}]:
+        assert read(content, infer="all", **options)["x"].dt.nanosecond()[-1] == 123456789
+    with pytest.raises(fc.FastcleanError, match=r"123456789' in row 51.*schema="):
+        read(content, infer="all", schema={"x": pl.Datetime("us")})
+
+
+def test_a_late_fraction_does_not_round_the_integers_above_it(read, short_head, monkeypatch):
+    monkeypatch.setattr(csv_source, "_SURVEY_BYTES", 256)
+    content = "x\n" + "1\n" * 300 + "9007199254740993\n" + "1\n" * 300 + "1.5\n"
+    assert read(content, infer="all")["x"][300] == "9007199254740993"
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        ("48.137;1,5\n11.570;2", ["48.137", "11.570"]),
+        ("48.137;1,5\n1,5;2", ["48.137", "1,5"]),
+        ("48,137;1.5\n11,575;2", ["48,137", "11,575"]),
+        ("48.137;1.234,5\n11.575;2", [48137, 11575]),
+        ("48.137;1,5\n1.000.000;2", [48137, 1000000]),
+        ("1.500;1,5\n12;2", [1500, 12]),
+    ],
+)
+def test_a_second_mark_separates_thousands_only_on_proof(read, rows, expected):
+    frame = read(f"x;y\n{rows}\n")
+    assert (frame["x"].to_list(), frame["y"].dtype) == (expected, pl.Float64)
+
+
+def test_a_fit_carries_proof_of_thousands_and_no_more(save):
+    for first, expected in [("1.234,5", 48137), ("1,5", "48.137")]:
+        fitted = fc.Recipe(fc.Impute("n")).fit(save(f"n;x\n1;{first}\n"))
+        assert fitted.transform(save("n;x\n1;48.137\n")).collect()["x"].item() == expected
+
+
 def test_a_blank_line_in_a_single_column_is_a_gap(read):
     assert read("x\n\n1\n\n3\n")["x"].to_list() == [None, 1, None, 3]
     assert read("x\n1,5\n2\n3,25\n")["x"].to_list() == [1.5, 2, 3.25]
@@ -211,6 +301,9 @@ def test_unnamed_and_repeated_columns_get_names(read):
         ("x,y\n1,'a,b'\n2,c\n", "line 2 .*too many fields.*quote_char=", {"quote_char": "'"}),
         ('x,y\n1,a\n2,"b\n', "line 3 .*truncated", {"quote_char": None}),
         ("x,y\n1,2\n3,4\n5", "line 4 .*truncated", {"skip_footer": 1}),
+        ("x\n24/01/15\n", "day-first or year-first.*%y/%m/%d", {"date_format": "%y/%m/%d"}),
+        ("x;y\n48.137;1\n1,5;2\n", "'1,5' in row 2.*'48.137'.*decimal=", {"decimal": ","}),
+        ("x\n1.1\n1.10\n", "'1.10' in row 2.*schema=", {"schema": {"x": pl.Float64}}),
         ("x\n007\n1\n", "'007'.*code.*schema=", {"schema": {"X": pl.Int32}}),
     ],
 )
@@ -285,6 +378,9 @@ def test_a_clean_file_gets_no_note(read):
         ("1.5", "00501", "00501"),
         ("1", "9" * 20, "9" * 20),
         ("1", "word", "word"),
+        ("1", "1E5", "1E5"),
+        ("1.5", "9007199254740993", "9007199254740993"),
+        ("1.5", "-1E999", "-1E999"),
         ("1", '"1,234.5"', 1234.5),
         ("true", "maybe", "maybe"),
         ("2024-01-05", "24-01-05", "24-01-05"),

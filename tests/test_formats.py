@@ -121,6 +121,56 @@ def test_a_schema_does_not_cut_json_fractions(tmp_path):
         fc.scan(tmp_path / "in.ndjson", schema={"x": pl.Int8}).collect()
 
 
+@pytest.mark.parametrize("wrap", ["{}", '{{"in":[{}]}}'])
+@pytest.mark.parametrize("head", [16, 2**20])
+def test_long_json_integers_are_not_rounded_among_fractions(tmp_path, monkeypatch, wrap, head):
+    monkeypatch.setattr(ndjson, "HEAD_BYTES", head)
+    path, cells = tmp_path / "in.ndjson", ["1.5", "6.02e23", "9007199254740993"]
+    path.write_text("".join(f'{{"x":{wrap.format(cell)}}}\n' for cell in cells))
+    with pytest.raises(fc.FastcleanError, match=r"'x' .*9007199254740993 on line 3.*schema="):
+        fc.clean(path, tmp_path / "out.parquet", fc.Recipe(), chunk_rows=1 if head == 16 else 9)
+    assert cells[2] in fc.scan(path, schema={"x": pl.String}).collect()["x"][2]
+
+
+def test_a_long_json_id_does_not_stop_a_column_of_large_floats(tmp_path):
+    (tmp_path / "in.ndjson").write_text('{"id":9007199254740993,"x":6.02e23}\n')
+    assert fc.scan(tmp_path / "in.ndjson").collect().row(0) == (2**53 + 1, 6.02e23)
+
+
+def test_a_schema_does_not_cut_json_times(tmp_path):
+    (tmp_path / "in.ndjson").write_text('{"x":"2024-01-05 10:00:00.123456789"}\n')
+    with pytest.raises(fc.FastcleanError, match="123456789', too fine"):
+        fc.scan(tmp_path / "in.ndjson", schema={"x": pl.Datetime}).collect()
+
+
+@pytest.mark.parametrize("kind", ["csv", "ndjson", "parquet"])
+def test_one_files_fractions_do_not_round_anothers_integers(tmp_path, kind):
+    source, out = tmp_path / f"?.{kind}", tmp_path / "out.parquet"
+    for name, value in [("1", 1.5), ("2", 2**53)]:
+        fc.clean(pl.DataFrame({"x": [value]}), tmp_path / f"{name}.{kind}", IMPUTE)
+    assert fc.scan(source).collect()["x"].to_list() == [1.5, 2**53]
+    fc.clean(pl.DataFrame({"x": [2**53 + 1]}), tmp_path / f"3.{kind}", IMPUTE)
+    with pytest.raises(fc.FastcleanError, match=rf"'x' of .*3\.{kind} holds 9007199254740993"):
+        fc.scan(source).collect()
+    with pytest.raises(fc.FastcleanError, match=r"holds 9007199254740993.*schema=\.$"):
+        fc.clean(source, out, IMPUTE)
+
+
+def test_files_take_the_finest_of_their_time_units(tmp_path):
+    for unit in ["ms", "ns", "us"]:
+        pl.select(x=pl.lit(1).cast(pl.Datetime(unit))).write_parquet(tmp_path / f"{unit}.parquet")
+    assert fc.scan(tmp_path).collect()["x"].to_physical().to_list() == [10**6, 1, 1000]
+    pl.select(x=dt.datetime(9999, 1, 1)).write_parquet(tmp_path / "far.parquet")
+    with pytest.raises(fc.FastcleanError, match=r"far\.parquet holds 9999-01-01"):
+        fc.scan(tmp_path).collect()
+
+
+def test_decimals_join_another_files_floats(tmp_path):
+    pl.DataFrame({"x": ["0.1", "19.99"]}).cast(pl.Decimal(38, 18)).write_parquet(tmp_path / "1.pq")
+    pl.DataFrame({"x": [1.5]}).write_parquet(tmp_path / "2.pq")
+    assert fc.scan(tmp_path).collect()["x"].to_list() == [0.1, 19.99, 1.5]
+
+
 def test_nan_in_ndjson_is_named(tmp_path):
     (tmp_path / "in.ndjson").write_text('{"x":1}\n{"x":NaN}\n')
     with pytest.raises(fc.FastcleanError, match="line 2 holds NaN"):

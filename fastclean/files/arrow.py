@@ -1,52 +1,24 @@
-"""The binary formats: Arrow IPC in and out, and Parquet out."""
+"""Writing Arrow columns: to an IPC file, a Parquet file or a folder of Parquet parts."""
 
 import itertools
 import secrets
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from fastclean.columns.axis import is_quantity
-from fastclean.errors import FileError
 from fastclean.files.atomic import part_name
-from fastclean.files.on_disk import FileSource
-from fastclean.files.parquet import ParquetPart
 from fastclean.files.sink import Edited, Sink
-from fastclean.files.source import ChunkSize, Part
+from fastclean.files.source import ChunkSize
 from fastclean.files.streams import feeding
 
 Write = Callable[[pl.DataFrame], object]
 
 _WIDE = 100  # columns
 _BATCH_ROWS = 2**17
-
-
-class ArrowSource(FileSource):
-    rows: int
-
-    def __init__(self, path: Path) -> None:
-        super().__init__(path)
-        self._plan = pl.scan_ipc(path, glob=False, hive_partitioning=False)
-        try:
-            self.schema = self._plan.collect_schema()
-            self.rows = self._plan.select(pl.len()).collect().item()
-        except (OSError, pl.exceptions.PolarsError) as error:
-            raise FileError(
-                f"cannot read {path} as an Arrow IPC file, so it may be truncated: {error}"
-            ) from None
-
-    def parts(self, size: ChunkSize, columns: Sequence[str]) -> Iterator[Part]:
-        stored = self.paths[0].stat().st_size / max(self.rows, 1)
-        step = size.rows_at(max(stored, 8 * len(self.schema)))
-        for start in range(0, self.rows, step):
-            yield ParquetPart(self.paths[0], self._plan, start, min(step, self.rows - start))
-
-    def lazy(self) -> pl.LazyFrame:
-        return self._plan
 
 
 class _BatchedSink(Sink):

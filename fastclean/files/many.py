@@ -1,14 +1,16 @@
 """Several files as one table."""
 
 import copy
+import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 
 import polars as pl
 
 from fastclean.columns.missing import is_label
-from fastclean.columns.names import col
+from fastclean.columns.names import col, frame_of
 from fastclean.errors import FileError
 from fastclean.files.source import ChunkSize, Part, Source, TypeChanged
 
@@ -19,18 +21,37 @@ _NOTES = 10
 class Alignment:
     """How one file's columns become those of the table."""
 
+    path: Path
     schema: pl.Schema
     own_names: Mapping[str, str]
     keys: Mapping[str, Any]
     """The one value of each column that its folders name."""
 
-    def column(self, name: str, dtype: pl.DataType) -> pl.Expr:
-        if name in self.own_names:
-            return col(self.own_names[name]).cast(dtype).alias(name)
-        return pl.lit(self.keys.get(name)).cast(dtype).alias(name)
+    def _column(self, name: str, dtype: pl.DataType, found: pl.Schema) -> pl.Expr:
+        if (own := self.own_names.get(name)) is None:
+            return pl.lit(self.keys.get(name)).cast(dtype).alias(name)
+        if not _may_change(found[own], dtype):
+            return col(own).cast(dtype).alias(name)
+        cast = functools.partial(self.cast, name)
+        return col(own).map_batches(cast, dtype, is_elementwise=True).alias(name)
+
+    def cast(self, name: str, values: pl.Series) -> pl.Series:
+        """As the table's dtype, which must hold each value exactly."""
+        if not _may_change(values.dtype, dtype := self.schema[name]):
+            return values
+        cast = values.cast(dtype, strict=False)
+        changed = cast.cast(values.dtype, strict=False).ne_missing(values)
+        if changed.any():
+            raise FileError(
+                f"column {name!r} of {self.path} holds {values.filter(changed)[0]}, which would "
+                f"change as {dtype}, its dtype in another file. Read them apart, or give text "
+                "files a dtype in schema=."
+            )
+        return cast
 
     def apply(self, plan: pl.LazyFrame, dtypes: Mapping[str, pl.DataType]) -> pl.LazyFrame:
-        columns = [self.column(name, dtype) for name, dtype in dtypes.items()]
+        found = plan.collect_schema()
+        columns = [self._column(name, dtype, found) for name, dtype in dtypes.items()]
         return plan.with_columns(columns).select(map(col, dtypes))
 
 
@@ -53,6 +74,9 @@ class MemberPart(Part):
         dtypes = {name: schema[name] for name in columns}
         if list(frame.schema.items()) == list(dtypes.items()):
             return frame
+        # Here and not in the plan, which would add its own words to an error.
+        cast = (self.alignment.cast(n, frame[own[n]]) for n in columns if n in own)
+        frame = frame_of(cast, frame.height)
         return self.alignment.apply(frame.lazy(), dtypes).collect(engine="in-memory")
 
     def as_text(self, cells: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
@@ -78,7 +102,7 @@ class ManySource(Source):
         """What one text file settles, such as the order of day and month, holds for the others."""
         found = [member.detected for member in self.members]
         hints = dict(self._hints)
-        for name in ("decimal", "date_order"):
+        for name in ("decimal", "thousands", "date_order"):
             if len(choices := {each[name] for each in found if name in each}) == 1:
                 hints[name] = choices.pop()
                 hints.pop("separator", None)
@@ -121,9 +145,16 @@ class ManySource(Source):
         except pl.exceptions.PolarsError as error:
             raise FileError(f"the files' columns do not agree: {error}. Read them apart.") from None
         keys = {name: dtype for name, dtype in self._keys.schema.items() if name not in empty}
-        self.schema = pl.Schema({**empty.schema, **keys})
+        timed = [(name, dtype) for shape in shapes for name, dtype in shape if _unit(dtype)]
+        # Of two time units, Polars takes the coarser.
+        finest = dict(sorted(timed, key=lambda each: ["ms", "us", "ns"].index(_unit(each[1]))))
+        finest = {name: dtype for name, dtype in finest.items() if _unit(empty.schema[name])}
+        self.schema = pl.Schema({**empty.schema, **finest, **keys})
         rows = self._keys.rows(named=True) or [{}] * len(renames)
-        self._alignments = [Alignment(self.schema, *each) for each in zip(renames, rows)]
+        self._alignments = [
+            Alignment(member.paths[0], self.schema, names, row)
+            for member, names, row in zip(self.members, renames, rows)
+        ]
 
     def _check_dtypes(self) -> None:
         for member, alignment in zip(self.members, self._alignments):
@@ -191,3 +222,14 @@ def _family(dtype: pl.DataType) -> object:
     if dtype in (pl.Date, pl.Datetime):
         return "date"
     return "number" if dtype.is_numeric() else "label" if is_label(dtype) else dtype.base_type()
+
+
+def _unit(dtype: pl.DataType) -> str:
+    return getattr(dtype, "time_unit", "")
+
+
+def _may_change(own: pl.DataType, common: pl.DataType) -> bool:
+    """Whether a dtype of the same family may fail to hold its values."""
+    if own.is_integer():
+        return not common.is_integer()
+    return own != common and (own.is_temporal() or own.is_decimal())

@@ -4,6 +4,7 @@ import codecs
 import copy
 import io
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -12,11 +13,14 @@ import polars as pl
 
 from fastclean.columns.names import col, pick
 from fastclean.errors import ColumnError, FileError
+from fastclean.files.exact import finer_than, is_vast, loses_digits
 from fastclean.files.on_disk import ParsedSource
 from fastclean.files.options import ScanOptions
 from fastclean.files.sink import Edited, TextSink
 from fastclean.files.source import MAX_CHUNK_ROWS, ChunkSize, Part, TypeChanged
 from fastclean.files.text import HEAD_BYTES, Piece, TextFile
+
+_LONG_INTEGER = re.compile(rb"[^.0-9][0-9]{16}").search
 
 
 @dataclass(eq=False)
@@ -34,28 +38,44 @@ class NdjsonPart(Part):
                 f"the keys or types in {self.piece.file.path} change after line {self.piece.line}. "
                 "Pass infer='all', and give any dtype that you want in schema=."
             )
-        if any(
-            frame.schema.get(name, pl.Null) not in (self.schema[name], pl.Null) for name in columns
-        ):
-            frame = _parse(self.piece, self.schema)
-        for name in self.given.keys() & columns & frame.schema.keys():
-            values = frame.get_column(name).alias("")
-            if (
-                self.given[name].is_integer()
-                and values.dtype.is_float()
-                and (values % 1 != 0).any()
-            ):
-                raise FileError(f"column {name!r} holds fractions. Change its dtype in schema=.")
+        # Text is taken from the file, since a number that has been a float may have lost digits.
+        texts = {name: dtype for name, dtype in self.given.items() if dtype == pl.String}
+        wanted = pl.Schema({**self.schema, **texts})
+        if any(frame.schema.get(name, pl.Null) not in (wanted[name], pl.Null) for name in columns):
+            frame = _parse(self.piece, wanted)
+        for name in frame.schema.keys() & columns:
+            self._check_exact(name, frame.get_column(name).alias(""))
         found = {name: col(name) if name in frame else pl.lit(None) for name in columns}
         try:
-            frame = frame.with_columns(self._typed(*each) for each in found.items())
+            frame = frame.with_columns(
+                self._typed(name, values, wanted[name]) for name, values in found.items()
+            )
         except pl.exceptions.PolarsError as error:
             raise FileError(f"schema= does not suit {self.piece.file.path}: {error}") from None
         return pick(frame, columns) if columns else pl.DataFrame(height=frame.height)
 
-    def _typed(self, name: str, values: pl.Expr) -> pl.Expr:
-        dtype, values = self.given.get(name), values.cast(self.schema[name]).alias(name)
-        if isinstance(dtype, pl.Date | pl.Datetime | pl.Time) and self.schema[name] == pl.String:
+    def _check_exact(self, name: str, values: pl.Series) -> None:
+        dtype, column = self.given.get(name), f"column {name!r} of {self.piece.file.path}"
+        if dtype is None:
+            if any(map(is_vast, _leaves(values))) and (found := _long_integer(self.piece, name)):
+                raise FileError(
+                    f"{column} holds {found}, which would lose digits among its fractions. "
+                    "Give it a dtype in schema=: text keeps them, and a float rounds them."
+                )
+        elif dtype.is_integer() and values.dtype.is_float():
+            if (values % 1 != 0).any():
+                raise FileError(f"column {name!r} holds fractions. Change its dtype in schema=.")
+            if is_vast(values) and (found := _long_integer(self.piece, name)):
+                raise FileError(
+                    f"{column} holds {found} among floats. Read it as text with schema=."
+                )
+        elif dtype.is_temporal() and values.dtype == pl.String:
+            for text in values.filter(values.str.contains(finer_than(dtype))):
+                raise FileError(f"{column} holds {text!r}, too fine for {dtype}. Change schema=.")
+
+    def _typed(self, name: str, values: pl.Expr, parsed: pl.DataType) -> pl.Expr:
+        dtype, values = self.given.get(name), values.cast(parsed).alias(name)
+        if isinstance(dtype, pl.Date | pl.Datetime | pl.Time) and parsed == pl.String:
             return values.str.strptime(dtype, "%Y-%m-%d" if dtype == pl.Date else None)
         return values if dtype is None else values.cast(dtype)
 
@@ -133,6 +153,27 @@ def _fault(piece: Piece) -> str | None:
     return None
 
 
+def _long_integer(piece: Piece, key: str) -> str | None:
+    """The first under this key that a float cannot hold, and its line."""
+    for number, line in enumerate(piece.read().splitlines(), piece.line):
+        if _LONG_INTEGER(line):
+            integers: list[str] = []
+            json.loads(json.dumps(json.loads(line).get(key)), parse_int=integers.append)
+            for integer in filter(loses_digits, integers):
+                return f"{integer} on line {number}"
+    return None
+
+
+def _leaves(values: pl.Series) -> Iterator[pl.Series]:
+    if values.dtype == pl.Struct:
+        for field in values.struct.unnest():
+            yield from _leaves(field.alias(""))
+    elif values.dtype.is_nested():
+        yield from _leaves(values.explode())
+    else:
+        yield values
+
+
 def _widest(known: pl.Schema, found: pl.Schema, piece: Piece) -> pl.Schema:
     try:
         frames = [pl.DataFrame(schema=known), pl.DataFrame(schema=found)]
@@ -147,21 +188,17 @@ class NdjsonSink(TextSink):
     def _text(self, chunk: Edited) -> bytes:
         rows, text = chunk.rows(), io.BytesIO()
         for column in rows:
-            _check_is_json(column.name, column.alias(""))
+            for values in _leaves(column.alias("")):
+                _check_is_json(column.name, values)
         rows.write_ndjson(text)
         return text.getvalue()
 
 
 def _check_is_json(name: str, values: pl.Series) -> None:
     """Polars would write an infinity as null, and panic at bytes."""
-    if values.dtype == pl.Struct:
-        for field in values.struct.unnest():
-            _check_is_json(name, field.alias(""))
-    elif values.dtype.is_nested():
-        _check_is_json(name, values.explode())
-    elif values.dtype in (pl.Binary, pl.Object):
+    if values.dtype in (pl.Binary, pl.Object):
         raise ColumnError(f"JSON cannot hold the bytes or objects in {name!r}. Write Parquet.")
-    elif values.dtype.is_float() and values.is_infinite().any():
+    if values.dtype.is_float() and values.is_infinite().any():
         raise ColumnError(
             f"JSON cannot hold the infinite values in {name!r}. Write Parquet or CSV, or remove "
             "them with a step such as ValidRange."

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple, Self
 
 import polars as pl
 
@@ -15,31 +16,31 @@ from fastclean.files.streams import projected_plan_of, unread
 LAZY_CHUNK = ChunkSize(2**18, 32 * 10**6)
 
 
-class Stamp:
-    """Tells whether a file has been written to or replaced since this was made."""
+class Stamp(NamedTuple):
+    """A file as it was at one time. It differs once the file is written to or replaced."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._seen = self._look()
+    path: Path
+    version: tuple[int, ...] | None
 
-    def _look(self) -> tuple[int, ...] | None:
+    @classmethod
+    def of(cls, path: Path) -> Self:
         try:
-            status = self._path.stat()
+            status = path.stat()
         except OSError:
-            return None
-        return status.st_ino, status.st_size, status.st_mtime_ns
+            return cls(path, None)
+        return cls(path, (status.st_ino, status.st_size, status.st_mtime_ns))
 
     def check(self) -> None:
-        if self._look() != self._seen:
+        if self.of(self.path) != self:
             raise FileError(
-                f"{self._path} changed while it was being read. Run again when it is complete."
+                f"{self.path} changed while it was being read. Run again when it is complete."
             )
 
 
 class FileSource(Source):
     def __init__(self, path: Path) -> None:
         self.paths = (path,)
-        self._stamp = Stamp(path)
+        self._stamp = Stamp.of(path)
 
     def check_unchanged(self) -> None:
         self._stamp.check()

@@ -5,68 +5,19 @@ import itertools
 import math
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from fastclean.columns.names import col, frame_of
-from fastclean.errors import FileError
+from fastclean.columns.names import frame_of
 from fastclean.files.on_disk import FileSource
+from fastclean.files.slices import ColumnarFile, SlicePart, even_slices
 from fastclean.files.source import ChunkSize, FramePart, Part
 
 _MOST_REREADS = 8  # Polars reads a row group's whole columns for each slice of it
 _PAGE_BYTES = 3 * 10**6  # what a streaming reader holds for one column
-
-
-@dataclass(frozen=True)
-class _File:
-    path: Path
-    version: tuple[int, ...]
-
-    def lazy(self) -> pl.LazyFrame:
-        return _scan(self)
-
-
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, ValueError, pl.exceptions.PolarsError) as error:
-        reason = str(error).partition("\n")[0]
-        raise FileError(
-            f"cannot read {str(path)!r}, which may be truncated or damaged: {reason}"
-        ) from None
-
-
-@functools.lru_cache(maxsize=8)
-def _scan(file: _File) -> pl.LazyFrame:
-    """One plan for all of a file's parts in this process, so that its footer is parsed once."""
-    plan = pl.scan_parquet(file.path, glob=False, hive_partitioning=False)
-    plan.collect_schema()
-    return plan
-
-
-@dataclass(eq=False)
-class ParquetPart(Part):
-    path: Path
-    table: _File | pl.LazyFrame
-    start: int
-    rows: int
-    reads: int = 1
-    """How many reads to spread the columns over, so that a large row group is never held whole."""
-    cheap: bool = True
-
-    def load(self, columns: Sequence[str]) -> pl.DataFrame:
-        if not columns:
-            return pl.DataFrame(height=self.rows)
-        plan, step = self.table.lazy().slice(self.start, self.rows), -(-len(columns) // self.reads)
-        batches = (columns[first : first + step] for first in range(0, len(columns), step))
-        with _reading(self.path):
-            frames = [plan.select(map(col, batch)).collect().rechunk() for batch in batches]
-        return frame_of(column for frame in frames for column in frame)
 
 
 class ParquetSource(FileSource):
@@ -74,9 +25,8 @@ class ParquetSource(FileSource):
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        status = path.stat()
-        self._file = _File(path.absolute(), (status.st_mtime_ns, status.st_ino, status.st_size))
-        with _reading(self.paths[0]):
+        self._file = ColumnarFile(self._stamp, pl.scan_parquet)
+        with self._file.blaming():
             self.schema = self._file.lazy().collect_schema()
             self._groups: list[tuple[int, int]] | None = None
             self._largest_page = 0
@@ -97,9 +47,7 @@ class ParquetSource(FileSource):
 
     def parts(self, size: ChunkSize, columns: Sequence[str]) -> Iterator[Part]:
         if self._groups is None:
-            step = size.rows_at(16 * len(self.schema))
-            for at in range(0, self.rows, step):
-                yield ParquetPart(self.paths[0], self._file, at, min(step, self.rows - at))
+            yield from even_slices(self._file, self.rows, size.rows_at(16 * len(self.schema)))
             return
         least = self._least_row_bytes
         start = rows = 0
@@ -107,7 +55,7 @@ class ParquetSource(FileSource):
         for index, (height, stored) in enumerate(self._groups):
             most = size.rows_at(max(stored / max(height, 1), least))
             if rows and filled + height / most > 1:
-                yield ParquetPart(self.paths[0], self._file, start, rows)
+                yield SlicePart(self._file, start, rows)
                 start, rows, filled = start + rows, 0, 0.0
             if height > most:
                 yield from self._slices(index, start, math.ceil(height / most), size, columns)
@@ -115,10 +63,10 @@ class ParquetSource(FileSource):
             else:
                 rows, filled = rows + height, filled + height / most
         if rows:
-            yield ParquetPart(self.paths[0], self._file, start, rows)
+            yield SlicePart(self._file, start, rows)
 
     def lazy(self) -> pl.LazyFrame:
-        return pl.scan_parquet(self._file.path, glob=False, hive_partitioning=False)
+        return pl.scan_parquet(self.paths[0], glob=False, hive_partitioning=False)
 
     def _slices(
         self, group: int, start: int, count: int, size: ChunkSize, columns: Sequence[str]
@@ -135,7 +83,7 @@ class ParquetSource(FileSource):
             return
         for at in range(0, height, step):
             rows, cheap = min(step, height - at), count <= _MOST_REREADS
-            yield ParquetPart(self.paths[0], self._file, start + at, rows, reads, cheap)
+            yield SlicePart(self._file, start + at, rows, reads, cheap)
 
     def _stream(
         self, group: int, rows: int, size: ChunkSize, columns: Sequence[str]
@@ -144,7 +92,7 @@ class ParquetSource(FileSource):
         import pyarrow
 
         width = max(3 * size.bytes // _PAGE_BYTES, 1)
-        with _reading(self.paths[0]), self._open() as reader, ExitStack() as spools:
+        with self._file.blaming(), self._open() as reader, ExitStack() as spools:
 
             def batches(first: int) -> Iterator[Any]:
                 names = list(columns[first : first + width])
@@ -173,7 +121,7 @@ class ParquetSource(FileSource):
         fixed = 8 * (len(self.schema) + len(varying))
         if not varying or self.rows * len(varying) < 10_000:
             return fixed
-        with _reading(self.paths[0]), self._open() as reader:
+        with self._file.blaming(), self._open() as reader:
             # A few columns at a time, since each holds a page.
             heads = (
                 next(reader.iter_batches(256, None, varying[i : i + 8], use_threads=False))
@@ -185,7 +133,7 @@ class ParquetSource(FileSource):
         """PyArrow's reader, which shows the row groups and can stream within one. Polars cannot."""
         import pyarrow.parquet
 
-        return pyarrow.parquet.ParquetFile(self._file.path, buffer_size=2**16, pre_buffer=False)
+        return pyarrow.parquet.ParquetFile(self.paths[0], buffer_size=2**16, pre_buffer=False)
 
 
 def _dictionary_bytes(group: Any) -> int:

@@ -9,14 +9,13 @@ from typing import Any, Literal
 import polars as pl
 
 from fastclean.errors import FastcleanWarning, FileError, OptionError
-from fastclean.files.arrow import ArrowSource
 from fastclean.files.atomic import PathLike
-from fastclean.files.csv.evidence import Place
 from fastclean.files.csv.inference import Inference
 from fastclean.files.csv.source import CsvSource
 from fastclean.files.excel import sheet_as_text
 from fastclean.files.finding import files_named, partition_keys
 from fastclean.files.formats import Format, format_of, known_endings
+from fastclean.files.ipc import IpcSource
 from fastclean.files.many import ManySource
 from fastclean.files.ndjson import NdjsonSource
 from fastclean.files.options import DataType, ScanOptions
@@ -99,7 +98,7 @@ def _open_file(file: Path, options: ScanOptions, hints: Mapping[str, Any]) -> So
     if kind == "Parquet":
         return ParquetSource(file)
     if kind == "Arrow":
-        return ArrowSource(file)
+        return IpcSource(file)
     if kind == "Excel":
         return _open_sheet(file, replace(options, separator=","), hints)
     if kind == "NDJSON":
@@ -119,7 +118,7 @@ def _open_sheet(file: Path, options: ScanOptions, hints: Mapping[str, Any]) -> S
 def _typed_keys(rows: Sequence[Mapping[str, str | None]]) -> pl.DataFrame:
     """Folder names are read as cells are."""
     texts = {key: [row.get(key) for row in rows] for each in rows for key in each}
-    sample = {key: dict.fromkeys(filter(None, text), Place(0, 0)) for key, text in texts.items()}
+    sample = {key: dict.fromkeys(filter(None, text), (0, 0)) for key, text in texts.items()}
     readings = Inference(sample, ScanOptions(), {}, ",").readings
     return pl.DataFrame(
         {

@@ -69,7 +69,7 @@ class TextSink(Sink):
     @contextmanager
     def open(self) -> Iterator[Callable[[Any], object]]:
         with self.path.open("wb") as file:
-            file.write(self._compressed(self._heading()))
+            file.write(bytes(self._compressed(self._heading())))
             yield file.write
 
     def _compressed(self, text: Buffer) -> Buffer:

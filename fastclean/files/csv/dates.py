@@ -1,20 +1,24 @@
 """The formats that dates are written in, found from their shapes."""
 
+import functools
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import polars as pl
 
 from fastclean.files.csv.readings import Dates
 
-ORDERS = {"day-first": ("%d", "%m"), "month-first": ("%m", "%d")}
+_ORDERED_DAYS = {
+    "day-first": {r"99?([-/.])99?\1(?:9999)": r"%d\1%m\1%Y", "99?/99?/99": "%d/%m/%y"},
+    "month-first": {r"99?([-/.])99?\1(?:9999)": r"%m\1%d\1%Y", "99?/99?/99": "%m/%d/%y"},
+    "year-first": {"99/99?/99?": "%y/%m/%d"},
+}
+ORDERS = tuple(_ORDERED_DAYS)
 
 _DIGITS = str.maketrans("012345678", "9" * 9)
 _DAYS = {
     r"9999([-/.])99?\1(?:99?)": r"%Y\1%m\1%d",
     r"9999年99?月99?日": "%Y年%m月%d日",
-    r"99?([-/.])99?\1(?:9999)": r"{0}\1{1}\1%Y",
-    r"99?/99?/99": "{0}/{1}/%y",
     r"99?([- /]|\. )[A-Z]{3,9}([- /]|, )9999": r"%d\1%B\2%Y",
     r"99?([- /])[A-Z]{3,9}\1(?:99)": r"%d\1%B\1%y",
     r"[A-Z]{3,9}([- ]|\. )99?(,? |-)9999": r"%B\1%d\2%Y",
@@ -22,21 +26,27 @@ _DAYS = {
 _TIME = re.compile(r"(T|,? )99?:99(:99(?:\.(9{1,9}))?)?( ?[AP]M)?(Z| UTC| ?[+-]99(?::?99)?)?")
 
 
-def dates_in(values: Iterable[str], order: str) -> Dates | None:
+def dates_in(values: Collection[str], order: str) -> Dates | None:
     """The reading for values that all look like dates, which may yet not be in the calendar."""
     formats: dict[str, None] = {}
-    seen = set()
     for value in values:
-        if (shape := value.translate(_DIGITS).upper()) in seen:
-            continue
-        seen.add(shape)
-        if (found := _format(shape)) is None:
+        if (found := _format(value.translate(_DIGITS).upper(), order)) is None:
             return None
-        formats[found.format(*ORDERS[order])] = None
+        formats[found] = None
     if len({_is_zoned(each) for each in formats}) != 1:
         return None
-    nanoseconds = any("." + "9" * 7 in shape for shape in seen)
-    return dates_as(*formats, nanoseconds=nanoseconds)
+    return dates_as(*formats, nanoseconds=has_nanoseconds(values))
+
+
+def likely_orders(values: Collection[str], orders: Collection[str]) -> list[str]:
+    """For dates such as 24/01/15: the only end that runs through a whole month is the day."""
+    fields = [re.findall("[0-9]+", value) for value in values]
+    first, last = (len({int(each[end]) for each in fields}) >= 28 for end in (0, 2))
+    return [order for order in orders if first == last or (order == "year-first") == last]
+
+
+def has_nanoseconds(values: Iterable[str]) -> bool:
+    return any(map(re.compile(r":[0-9]{2}\.[0-9]{7}").search, values))
 
 
 def dates_as(*formats: str, nanoseconds: bool = False) -> Dates:
@@ -48,8 +58,8 @@ def dates_as(*formats: str, nanoseconds: bool = False) -> Dates:
 
 def order_of(spelling: str) -> str | None:
     """None for a format that leaves no doubt."""
-    for order, (first, second) in ORDERS.items():
-        if re.match(f"{first}[-/.]{second}", spelling):
+    for order, start in zip(ORDERS, ["%d[-/.]%m", "%m[-/.]%d", "%y/%m"]):
+        if re.match(start, spelling):
             return order
     return None
 
@@ -58,11 +68,12 @@ def _is_zoned(spelling: str) -> bool:
     return spelling.endswith(("z", "Z", "UTC", "%+"))
 
 
-def _format(shape: str) -> str | None:
-    for pattern, template in _DAYS.items():
+@functools.lru_cache(maxsize=1024)
+def _format(shape: str, order: str) -> str | None:
+    for pattern, template in (_DAYS | _ORDERED_DAYS[order]).items():
         if day := re.match(pattern + "(?!9)", shape):
-            time = _time_format(shape[day.end() :])
             month = "%B" if re.search("[A-Z]{4}", day[0]) else "%b"
+            time = _time_format(shape[day.end() :])
             return None if time is None else day.expand(template).replace("%B", month) + time
     return None
 

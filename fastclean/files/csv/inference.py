@@ -1,7 +1,7 @@
 """Choosing how to read each column, from some of its cells. What they leave open stays text."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -9,9 +9,10 @@ import msgspec
 import polars as pl
 
 from fastclean.errors import FileError, OptionError
-from fastclean.files.csv.dates import ORDERS, dates_as, order_of
+from fastclean.files.csv.dates import ORDERS, dates_as, has_nanoseconds, order_of
 from fastclean.files.csv.evidence import ANY, AS_MISSING, FORCE, Cells, Evidence, is_date
-from fastclean.files.csv.readings import Dates, Numbers, Reading
+from fastclean.files.csv.numbers import proves_thousands
+from fastclean.files.csv.readings import Dates, Numbers, Reading, other_mark
 from fastclean.files.options import ScanOptions
 
 _EMPTY = Reading(pl.Null())
@@ -23,7 +24,8 @@ class _Hints:
 
     separator: str | None = None
     decimal: Literal[".", ","] | None = None
-    date_order: Literal["day-first", "month-first"] | None = None
+    thousands: Literal[".", ","] | None = None
+    date_order: Literal["day-first", "month-first", "year-first"] | None = None
     date_format: str | None = None
     null_values: tuple[str, ...] = ()
     types: dict[str, str] = field(default_factory=dict)
@@ -47,6 +49,7 @@ class Inference:
         self._date_format = options.date_format or self._hints.date_format
         self._columns = [self._examine(name, cells) for name, cells in sample.items()]
         self._decimal = options.decimal or self._likely_decimal(separator)
+        self._thousands = self._proven_thousands(separator)
         self._order = order_of(options.date_format or "") or self._likely_order()
         self._usual_markers = {m for each in self._columns if each.fits for m in each.markers}
         self.readings = {c.name: replace(self._choose(c), nulls=self._nulls) for c in self._columns}
@@ -55,6 +58,7 @@ class Inference:
         settled = {name: each.dtype for name, each in self.readings.items() if not each.rivals}
         found = {
             "decimal": self._decimal,
+            "thousands": self._thousands if any(map(self._has_thousands, self._columns)) else None,
             "date_order": self._order,
             "date_format": self._date_format,
             "null_values": list(self._nulls) or None,
@@ -85,21 +89,21 @@ class Inference:
         return column
 
     def _as_asked(self, column: Evidence) -> dict[str, Reading]:
+        if not self._date_format:
+            return {}
+        dates = dates_as(self._date_format, nanoseconds=has_nanoseconds(column.shapes))
         try:
-            return column.fitting({ANY: dates_as(self._date_format)}) if self._date_format else {}
+            return column.fitting_dates({ANY: dates})
         except pl.exceptions.PolarsError as error:
             raise OptionError(f"date_format={self._date_format!r} is not valid: {error}") from None
-
-    def _votes(self, choices: Iterable[str]) -> Counter[str]:
-        sure = (next(iter(column.fits)) for column in self._columns if len(column.fits) == 1)
-        return Counter(choice for choice in sure if choice in choices)
 
     def _likely_decimal(self, separator: str) -> str | None:
         hint, same_separator = self._hints.decimal, self._hints.separator in (None, separator)
         if hint == separator and not same_separator:  # commas between fields: another locale
             hint = None
-        pointed = [v for c in self._columns if "," in c.fits for v in c.values if "." in v]
-        if votes := self._votes([".", ","]):
+        pointed = [v for c in self._columns if "," in c.fits for v in c.shapes if "." in v]
+        sure = (next(iter(column.fits)) for column in self._columns if len(column.fits) == 1)
+        if votes := Counter(mark for mark in sure if mark in (".", ",")):
             mark = max(",." if separator == ";" else ".,", key=votes.__getitem__)
             # Among commas, "1,5" may be a slip or a list: only "1.234,5" makes 1.234 a thousand.
             unproven = pointed and hint != "," and "," not in "".join(pointed)
@@ -109,23 +113,44 @@ class Inference:
         # 1.234 is in doubt only where semicolons suggest that the comma is the decimal mark.
         return "." if pointed and separator != ";" else hint
 
+    def _proven_thousands(self, separator: str) -> str | None:
+        """The mark that is not the decimal mark, if there is reason to take it for thousands."""
+        if (decimal := self._decimal) is None:
+            return None
+        mark, usual = other_mark(decimal), decimal == "." and separator != ";"
+        if usual or self._options.decimal or self._hints.thousands == mark:
+            return mark
+        proven = any(
+            proves_thousands(c.shapes, decimal) for c in self._columns if decimal in c.fits
+        )
+        return mark if proven else None
+
+    def _has_thousands(self, column: Evidence) -> bool:
+        return self._decimal in column.fits and column.has(other_mark(self._decimal or "."))
+
     def _likely_order(self) -> str | None:
-        votes = self._votes(ORDERS)
-        return next(iter(votes)) if len(votes) == 1 else self._hints.date_order
+        dated = [column.fits.keys() for column in self._columns if column.fits.keys() & ORDERS]
+        common = set(ORDERS).intersection(*dated)
+        return common.pop() if len(common) == 1 else self._hints.date_order
 
     def _choose(self, column: Evidence) -> Reading:
         fits, hinted = column.fits, self._hinted.get(column.name.casefold())
         reading = fits.get(ANY) or fits.get(self._decimal or ANY) or fits.get(self._order or ANY)
-        if reading is None and len(fits) == 1 and fits.keys() <= ORDERS.keys():
+        if reading is None and len(fits) == 1 and fits.keys() & ORDERS:
             [reading] = fits.values()
-        if column.name in self._given:
-            return self._as_given(column, self._given[column.name], reading)
+        if in_doubt := not self._thousands and self._has_thousands(column):
+            reading = None
+        in_doubt |= reading is None and len(fits) > 1
+        if (given := self._given.get(column.name)) is not None:
+            if in_doubt and (given.is_numeric() or given.is_temporal()):
+                raise FileError(self._why_text(column))
+            return self._as_given(column, given, reading)
         if hinted == "String":
             return Reading(why=f"column {column.name!r} was text when the fit was made. {FORCE}")
         if not column.values:
             return self._without_values(column, hinted)
         if reading is None:
-            rivals = tuple(fits.values()) if len(fits) > 1 else ()
+            rivals = tuple(fits.values()) if in_doubt else ()
             return Reading(why=self._why_text(column), rivals=rivals)
         if isinstance(reading, Numbers):
             dtype = pl.Float64() if hinted == "Float64" else reading.dtype
@@ -151,8 +176,6 @@ class Inference:
         return replace(_EMPTY, rivals=(_EMPTY,))
 
     def _as_given(self, column: Evidence, dtype: pl.DataType, found: Reading | None) -> Reading:
-        if len(column.fits) > 1 and found is None and (dtype.is_numeric() or dtype.is_temporal()):
-            raise FileError(self._why_text(column))
         reading = Reading(dtype)
         if dtype.is_numeric():
             reading = found if isinstance(found, Numbers) else Numbers()

@@ -6,10 +6,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from typing import NamedTuple
 
 from fastclean.errors import FileError
 from fastclean.files.csv.dialect import Dialect
-from fastclean.files.csv.evidence import is_date, is_number, is_value
+from fastclean.files.csv.evidence import is_date, is_value
+from fastclean.files.csv.numbers import is_number
 from fastclean.files.csv.readings import MARKERS
 from fastclean.files.formats import Format, format_of
 from fastclean.files.options import ScanOptions
@@ -22,8 +24,7 @@ _RECORDS = 200
 _YEAR = re.compile("(19|20)[0-9][0-9](-[0-9-]+)?").fullmatch
 
 
-@dataclass(frozen=True)
-class Record:
+class Record(NamedTuple):
     start: int
     end: int
     raw: list[str]
@@ -33,7 +34,10 @@ class Record:
     @property
     def extent(self) -> int:
         """Its fields, up to the last that holds something."""
-        return next((n for n in range(len(self.cells), 0, -1) if self.cells[n - 1]), 0)
+        extent = len(self.cells)
+        while extent and not self.cells[extent - 1]:
+            extent -= 1
+        return extent
 
     @property
     def is_comment(self) -> bool:
@@ -119,8 +123,16 @@ def _records(text: str, at: int, dialect: Dialect) -> Iterator[Record]:
     separator, quote = re.escape(dialect.separator), dialect.quote or "\0"
     quoted = "[{0}]*+{1}((?:[^{1}]++|{1}{1})*+){1}[{0}]*+".format(dialect.padding, re.escape(quote))
     field = re.compile(rf"({quoted}|[^{separator}\r\n]*+)({separator}|\r\n?|\n|\Z)")
+    unquoted = re.compile(rf"([^{re.escape(quote)}\r\n]*+)(?:\r\n?|\n|\Z)")
     start, raw, cells = at, list[str](), list[str]()
-    while (at < len(text) or raw) and (match := field.match(text, at)):
+    while at < len(text) or raw:
+        if not raw and (line := unquoted.match(text, at)):
+            fields = line[1].split(dialect.separator, 2 * MAX_COLUMNS)
+            yield Record(at, line.end(), fields, list(map(str.strip, fields)))
+            start = at = line.end()
+            continue
+        match = field.match(text, at)
+        assert match
         whole, inner, ending = match.groups()
         raw.append(whole)
         cells.append((whole if inner is None else inner.replace(quote * 2, quote)).strip())

@@ -12,6 +12,7 @@ from fastclean.errors import FileError
 from fastclean.files.csv.block import Block
 from fastclean.files.csv.dialect import Dialect
 from fastclean.files.csv.readings import Reading
+from fastclean.files.exact import is_vast
 from fastclean.files.source import Part, TypeChanged
 from fastclean.files.text import BadText, Piece, line_ends
 
@@ -36,8 +37,14 @@ class Grammar:
 class CsvPart(Part):
     piece: Piece
     grammar: Grammar
+    _block: Block | None = None
 
     def block(self) -> Block:
+        """Kept, since a sink that copies text needs it again."""
+        self._block = self._block or self._split()
+        return self._block
+
+    def _split(self) -> Block:
         data, grammar = self.piece.read(), self.grammar
         with self.piece.blaming(data):
             block = Block.of(data, grammar.dialect, len(grammar.readings), grammar.spare)
@@ -69,10 +76,8 @@ class CsvPart(Part):
         self, block: Block, columns: Sequence[str]
     ) -> tuple[pl.DataFrame, dict[str, pl.DataFrame]]:
         """The values, and for each column that has any, the rows and texts that do not fit."""
-        readings, numbers = (
-            self.grammar.readings,
-            {n: i for i, n in enumerate(self.grammar.readings)},
-        )
+        readings = self.grammar.readings
+        numbers = {name: number for number, name in enumerate(readings)}
         values, misfits = [], {}
         for name, cells in zip(columns, self._parse(block, {numbers[n]: n for n in columns})):
             if cells.dtype == pl.String:
@@ -96,5 +101,7 @@ class CsvPart(Part):
         text = [number for number, dtype in dtypes.items() if dtype == pl.String]
         if len(text) < len(dtypes) and block.is_plain(text):
             with suppress(pl.exceptions.ComputeError):
-                return block.parsed(dtypes)
+                columns = dict(zip(names, block.parsed(dtypes)))
+                vast = [number for number, values in columns.items() if is_vast(values)]
+                return list((columns | dict(zip(vast, block.cells(vast)))).values())
         return block.cells(list(names))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from fastclean.columns.text import as_text
+from fastclean.files.exact import EXACT_LIMIT, finer_than, is_vast, loses_digits
 
 MARKERS = frozenset(
     {"", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "nat", "null", "(null)", "\\n", "none"}
@@ -16,6 +17,9 @@ MARKERS = frozenset(
 CODE = r"^ *(?:0[0-9]+(?:[.,][0-9]+)?|\+[0-9]{9,}) *$"
 """Digits that would lose something as a number."""
 
+_ANY_FRACTION = r"%\.?f|%\+"
+_TOO_FINE: dict[str | None, str] = {"ms": r"%\.?[69]?f|%\+", "us": r"%\.?9?f|%\+"}
+"""By time unit, the parts of a format that may read more digits than it holds."""
 _GROUP_MARKS = " '’\u00a0\u202f"
 
 
@@ -102,8 +106,18 @@ class Numbers(Reading):
             misfits = pl.concat([misfits, (finer & values.is_not_null()).arg_true()])
         if not self.takes_codes:
             codes = cells.str.contains(CODE) & values.is_not_null()
-            misfits = pl.concat([misfits, codes.arg_true()])
-        return values, misfits
+            misfits = pl.concat([misfits, codes.arg_true(), self._rounded(cells, values)])
+        return values, misfits.sort()
+
+    def _rounded(self, cells: pl.Series, values: pl.Series) -> pl.Series:
+        """The positions of integers that lost digits, and of `1E999`, which became infinite."""
+        if not is_vast(values):
+            return pl.Series(dtype=pl.UInt32)
+        whole = (values.abs() >= EXACT_LIMIT) & ~cells.str.contains(f"(?i)[{self.decimal}en]")
+        rows = whole.arg_true()
+        digits = cells.to_frame()[rows].select(respelled(pl.first()).str.replace_all(r"\D", ""))
+        lost = rows.filter(pl.Series(map(loses_digits, digits.to_series()), dtype=pl.Boolean))
+        return pl.concat([lost, (values.is_infinite() & cells.str.contains(r"\d")).arg_true()])
 
     def _convert(self, cells: pl.Series) -> pl.Series:
         cell = text = respelled(pl.first()) if self.respells else pl.first()
@@ -135,6 +149,13 @@ class Dates(Reading):
         if "%Y" in spelling and (values.to_frame().min().to_series().dt.year() < 100).any():
             short = (values.dt.year() < 100) & ~cells.str.contains("00[0-9][0-9]")
             values = values.set(short.fill_null(False), None)  # "%Y" takes 1/2/24 for year 24
+        # Polars would cut a fraction that is too fine, and wrap a year that is out of range.
+        unit = getattr(dtype, "time_unit", None)
+        if re.search(_TOO_FINE.get(unit, _ANY_FRACTION), spelling):
+            values = values.set(cells.str.contains(finer_than(dtype)).fill_null(False), None)
+        if unit == "ns" and not _are_in_ns_range(cells, spelling):
+            years = cells.str.strptime(pl.Datetime("us"), spelling, strict=False).dt.year()
+            values = values.set((~years.is_between(1678, 2261)).fill_null(False), None)
         return values
 
     def write(self, values: pl.Series, decimal: str) -> pl.Series:
@@ -143,3 +164,8 @@ class Dates(Reading):
         text = values.dt.to_string(self.formats[0].replace("%#z", "%:z"))
         whole = self._parse(text, self.formats[0]).eq_missing(values)
         return text.zip_with(whole, values.dt.to_string("iso:strict"))
+
+
+def _are_in_ns_range(cells: pl.Series, spelling: str) -> bool:
+    """As far as their text shows."""
+    return spelling.startswith("%Y") and str(cells.min()) >= "1678" and str(cells.max()) < "2262"

@@ -5,13 +5,14 @@ import re
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
+from itertools import zip_longest
 from typing import Any, Self
 
 import polars as pl
 
 from fastclean.errors import FileError
 from fastclean.files.csv.block import Block
-from fastclean.files.csv.evidence import Cells, Place, is_value
+from fastclean.files.csv.evidence import Cells, is_value
 from fastclean.files.csv.inference import Inference
 from fastclean.files.csv.layout import find_layout
 from fastclean.files.csv.parts import CsvPart, Grammar
@@ -51,7 +52,7 @@ class CsvSource(ParsedSource):
         self.grammar = Grammar(self.layout.dialect, text, self.layout.spare)
         self._witnesses: dict[str, Cells] = {name: {} for name in text}
         """Cells from past the head that showed its readings to be wrong."""
-        self._survey(None if options.infer == "all" else LOOK_AHEAD_BYTES)
+        self._survey_as_asked()
 
     @property
     def notes(self) -> list[str]:  # type: ignore[override]
@@ -102,7 +103,7 @@ class CsvSource(ParsedSource):
     def with_hints(self, hints: Mapping[str, Any]) -> Self:
         hinted = copy.copy(self)
         hinted._hints = hints
-        hinted._survey(None if self._options.infer == "all" else LOOK_AHEAD_BYTES)
+        hinted._survey_as_asked()
         return hinted
 
     def _pieces(
@@ -121,6 +122,14 @@ class CsvSource(ParsedSource):
         *above, last = text.rstrip(f'\r\n" {self.layout.dialect.separator}').splitlines() or [""]
         if _TOTALS.match(last) and above and not any(map(_TOTALS.match, above)):
             self._totals = last[:60]
+
+    def _survey_as_asked(self) -> None:
+        if self._options.infer != "all":
+            return self._survey(LOOK_AHEAD_BYTES)
+        # A wider dtype may not suit the cells above those that asked for it.
+        witnesses = -1
+        while witnesses < (witnesses := sum(map(len, self._witnesses.values()))):
+            self._survey(None)
 
     def _survey(self, reach: int | None) -> None:
         """Infer from the head, then from what contradicts it.
@@ -152,13 +161,14 @@ class CsvSource(ParsedSource):
         block = part.block()
         self._row_bytes = max(part.piece.size, 1) / max(block.height, 1)
         self._rows_estimate = int(self.file.size_estimate() / self._row_bytes)
-        places = [Place(row, line) for row, line in enumerate(part.lines(block), 1)]
+        places = list(enumerate(part.lines(block), 1))
         sample = {}
         for name, cells in zip(names, block.cells(range(len(names)))):
-            rows = cells.arg_unique()
-            firsts = zip(cells.gather(rows).to_list(), rows.to_list())
-            sample[name] = {text: places[row] for text, row in firsts if text is not None}
-            sample[name] |= self._witnesses[name]
+            found = dict.fromkeys(texts := cells.to_list(), (0, 0))
+            found.update(zip(reversed(texts), reversed(places)))  # the first place wins
+            found.pop(None, None)
+            found.update(self._witnesses[name])
+            sample[name] = found
         return sample, block.height
 
     def _add_witnesses(
@@ -168,7 +178,8 @@ class CsvSource(ParsedSource):
         readings = self.grammar.readings
         trials = [{n: readings[n] for n in columns if readings[n].dtype != pl.String}]
         doubts = {n: readings[n].rivals for n in columns if n not in trials[0]}
-        trials += [{n: each[i] for n, each in doubts.items() if i < len(each)} for i in range(2)]
+        for rivals in zip_longest(*doubts.values()):
+            trials.append({name: rival for name, rival in zip(doubts, rivals) if rival})
         added = False
         for trial in trials:
             grammar = replace(self.grammar, readings={**readings, **trial})
@@ -177,7 +188,7 @@ class CsvSource(ParsedSource):
                 lines = part.lines(block)
                 for row, text in distinct.head(_WITNESSES).iter_rows():
                     if text not in sample[name]:
-                        place = Place(above + row + 1, lines[row])
+                        place = above + row + 1, lines[row]
                         sample[name][text] = self._witnesses[name][text] = place
                         added = True
         return added
@@ -208,7 +219,7 @@ class CsvSource(ParsedSource):
             others = (is_value(text) for text in cells if text != name)
             if in_every_column or (len(cells) > 2 and all(others)):
                 raise FileError(
-                    f"line {place.line} of {self.file.path} is a second header. Remove it, read "
+                    f"line {place[1]} of {self.file.path} is a second header. Remove it, read "
                     "the files that were joined with a glob, or pass skip_rows_after_header=0 to "
                     "read it as data."
                 )
