@@ -102,6 +102,7 @@ SAME = {
     "padded titles": "Sales,,,,\nShop,Oslo,,,\n,,,,\n" + CLEAN,
     "comments": "# made by a till\n# a,b,c,d,e\n" + CLEAN,
     "commented header": "# made by a till\n# " + CLEAN,
+    "code fence": f"```csv\n{CLEAN}```\n",
     "sep line": "sep=;\n" + written(delimiter=";"),
     **{gap: respelt(amount=["1234.5", gap, "-0.75"]) for gap in ["NA", "n/a", "null", "?", "#N/A"]},
     "day first": respelt(day=["05/01/2024", "17/02/2024", "30/11/2024"]),

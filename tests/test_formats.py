@@ -3,12 +3,14 @@ import gzip
 import pickle
 
 import polars as pl
+import pyarrow.parquet
 import pytest
 from polars.testing import assert_frame_equal
 
 import fastclean as fc
 from fastclean.cli import main
 from fastclean.files import ndjson
+from fastclean.files.arrow import ParquetSink
 from fastclean.files.writing import Edited, sink_for
 
 FRAME = pl.DataFrame({"zip": ["02134", "2134", None], "x": [1.5, None, 2.5], "n": [1, 2, 3]})
@@ -166,9 +168,36 @@ def test_files_take_the_finest_of_their_time_units(tmp_path):
 
 
 def test_decimals_join_another_files_floats(tmp_path):
-    pl.DataFrame({"x": ["0.1", "19.99"]}).cast(pl.Decimal(38, 18)).write_parquet(tmp_path / "1.pq")
+    pl.DataFrame({"x": ["1e-7", "123456.789"]}).cast(pl.Decimal(38, 18)).write_parquet(
+        tmp_path / "1.pq"
+    )
     pl.DataFrame({"x": [1.5]}).write_parquet(tmp_path / "2.pq")
-    assert fc.scan(tmp_path).collect()["x"].to_list() == [0.1, 19.99, 1.5]
+    assert fc.scan(tmp_path).collect()["x"].to_list() == [1e-7, 123456.789, 1.5]
+
+
+@pytest.mark.parametrize("end", ["\r", "\r\n"])
+def test_ndjson_takes_any_line_end(tmp_path, end):
+    (tmp_path / "in.ndjson").write_text(f'{{"x":1}}{end}{{"x":2}}{end}', newline="")
+    assert fc.scan(tmp_path / "in.ndjson").collect()["x"].to_list() == [1, 2]
+
+
+def test_a_json_array_is_named(tmp_path):
+    (tmp_path / "in.ndjson").write_text('[\n{"x":1},\n{"x":2}\n]\n')
+    with pytest.raises(fc.FastcleanError, match=r"line 1, which starts '\['.*one object on each"):
+        fc.scan(tmp_path / "in.ndjson")
+
+
+@pytest.mark.parametrize(("rows", "writer"), [(10, "Polars"), (10**9, "parquet-cpp")])
+def test_only_a_long_wide_table_needs_the_frugal_writer(tmp_path, rows, writer):
+    dtypes = [pl.Float32, pl.Float16, pl.UInt16, pl.Date, pl.Time, pl.Datetime("ns", "Asia/Tokyo")]
+    dtypes += [pl.Duration("ms"), pl.Decimal(30, 2), pl.Boolean, pl.String]
+    x, labels = pl.Series([1, None]), [pl.Categorical, pl.Enum(["2", "1"]), pl.Binary]
+    columns = [*map(x.cast, dtypes * 11), *map(x.cast(pl.String).cast, labels), [None, None]]
+    frame = pl.DataFrame({f"x{n}": column for n, column in enumerate(columns)})
+    with ParquetSink(tmp_path / "out.parquet", frame.schema, rows).open() as write:
+        write(frame)
+    assert pyarrow.parquet.read_metadata(tmp_path / "out.parquet").created_by.startswith(writer)
+    assert_frame_equal(pl.read_parquet(tmp_path / "out.parquet"), frame)
 
 
 def test_nan_in_ndjson_is_named(tmp_path):

@@ -1,10 +1,12 @@
 """Writing Arrow columns: to an IPC file, a Parquet file or a folder of Parquet parts."""
 
 import itertools
+import math
 import secrets
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
@@ -19,6 +21,8 @@ Write = Callable[[pl.DataFrame], object]
 
 _WIDE = 100  # columns
 _BATCH_ROWS = 2**17
+_FOOTER_BYTES = 4000
+"""What Polars holds for each column of each row group, until the file ends."""
 
 
 class _BatchedSink(Sink):
@@ -50,7 +54,10 @@ class ArrowSink(_BatchedSink):
         return feeding(lambda plan: plan.sink_ipc(self.path, record_batch_size=rows), self.schema)
 
 
+@dataclass(frozen=True)
 class ParquetSink(_BatchedSink):
+    rows_estimate: int | None = None
+
     def _writer(self, first: pl.DataFrame, rows: int) -> AbstractContextManager[Write]:
         def sink(plan: pl.LazyFrame) -> None:
             plan.sink_parquet(self.path, row_group_size=rows, **_encoding(first))
@@ -58,19 +65,20 @@ class ParquetSink(_BatchedSink):
         flat = all(
             dtype not in (pl.Int128, pl.UInt128) and not dtype.is_nested() for dtype in first.dtypes
         )
-        if first.width > _WIDE and flat:
-            return self._wide_writer(2 * rows)
+        groups = math.inf if self.rows_estimate is None else self.rows_estimate / rows
+        if flat and first.width > _WIDE and _FOOTER_BYTES * first.width * groups > self.chunk_bytes:
+            return self._wide_writer(2 * rows, _level(first))
         return feeding(sink, self.schema)
 
     @contextmanager
-    def _wide_writer(self, rows: int) -> Iterator[Write]:
-        """Until the file ends, Polars holds 4 kB for each column of each row group; PyArrow 1."""
+    def _wide_writer(self, rows: int, level: int) -> Iterator[Write]:
+        """PyArrow is slower than Polars, but its footer takes a quarter of the memory."""
         import pyarrow.parquet
 
         held = [pl.DataFrame(schema=self.schema)]
         coded = [name for name, dtype in self.schema.items() if not dtype.is_float()]
         schema = held[0].to_arrow().schema
-        options = {"compression": "zstd", "compression_level": 3, "use_dictionary": coded}
+        options = {"compression": "zstd", "compression_level": level, "use_dictionary": coded}
         with pyarrow.parquet.ParquetWriter(self.path, schema, **options) as writer:
 
             def write(frame: pl.DataFrame, least: int = rows) -> None:
@@ -84,12 +92,13 @@ class ParquetSink(_BatchedSink):
 
 
 def _encoding(rows: pl.DataFrame) -> dict[str, Any]:
+    return {"compression_level": _level(rows), "data_page_size": 2**18}
+
+
+def _level(rows: pl.DataFrame) -> int:
     """On numbers, zstd's level 1 is a third faster than Polars' 3 and about 1% larger."""
     text = sum(column.estimated_size() for column in rows if not is_quantity(column.dtype))
-    return {
-        "compression_level": 3 if 4 * text > rows.estimated_size() else 1,
-        "data_page_size": 2**18,
-    }
+    return 3 if 4 * text > rows.estimated_size() else 1
 
 
 class FolderSink(Sink):

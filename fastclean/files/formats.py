@@ -1,8 +1,7 @@
 """What a file's name says about its format."""
 
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Compression = Literal["gzip", "zstd"]
 
@@ -23,8 +22,7 @@ KINDS = {
 _COMPRESSIONS: dict[str, Compression] = {".gz": "gzip", ".zst": "zstd"}
 
 
-@dataclass(frozen=True)
-class Format:
+class Format(NamedTuple):
     kind: str
     compression: Compression | None = None
 

@@ -40,7 +40,8 @@ class Alignment:
         if not _may_change(values.dtype, dtype := self.schema[name]):
             return values
         cast = values.cast(dtype, strict=False)
-        changed = cast.cast(values.dtype, strict=False).ne_missing(values)
+        shown = cast.cast(pl.String) if values.dtype.is_decimal() else cast  # 0.1 is still 0.1
+        changed = shown.cast(values.dtype, strict=False).ne_missing(values)
         if changed.any():
             raise FileError(
                 f"column {name!r} of {self.path} holds {values.filter(changed)[0]}, which would "

@@ -131,6 +131,8 @@ def _parse(piece: Piece, schema: pl.Schema | None = None) -> pl.DataFrame:
     data = piece.read().removeprefix(codecs.BOM_UTF8).lstrip()
     if not data:
         return pl.DataFrame()
+    if b"\r" in data:
+        data = b"\n".join(data.splitlines())
     try:
         return pl.read_ndjson(data, schema=schema, infer_schema_length=None)
     except pl.exceptions.PolarsError as error:
@@ -147,7 +149,11 @@ def _fault(piece: Piece) -> str | None:
             if line.strip() and not isinstance(json.loads(line, parse_constant=words.append), dict):
                 return f"line {number} is not a JSON object"
         except (ValueError, RecursionError):
-            return f"line {number} is not whole JSON, so the file may be truncated"
+            start = line[:40].decode(errors="ignore")
+            return (
+                f"line {number}, which starts {start!r}, is not whole JSON. The file may be "
+                "truncated, or not have one object on each line"
+            )
         if words:
             return f"line {number} holds {words[0]}, which is not JSON. Write null in its place"
     return None

@@ -91,7 +91,7 @@ def _format(file: Path) -> Format:
 
 
 def _open_file(file: Path, options: ScanOptions, hints: Mapping[str, Any]) -> Source:
-    kind, compression = _format(file).kind, _format(file).compression
+    kind, compression = _format(file)
     options.refuse_all_but(_USABLE.get(kind, ()), kind)
     if not file.is_file():
         raise FileError(f"{file} is not a regular file, and cannot be read twice. Save it as one.")
@@ -101,9 +101,8 @@ def _open_file(file: Path, options: ScanOptions, hints: Mapping[str, Any]) -> So
         return IpcSource(file)
     if kind == "Excel":
         return _open_sheet(file, replace(options, separator=","), hints)
-    if kind == "NDJSON":
-        return NdjsonSource(TextFile(file, compression).encoded_as(options.encoding), options)
-    return CsvSource(TextFile(file, compression).encoded_as(options.encoding), options, hints)
+    text = TextFile(file, compression).encoded_as(options.encoding)
+    return NdjsonSource(text, options) if kind == "NDJSON" else CsvSource(text, options, hints)
 
 
 def _open_sheet(file: Path, options: ScanOptions, hints: Mapping[str, Any]) -> Source:

@@ -96,15 +96,10 @@ def _pieces(plan: pl.LazyFrame, rows: int) -> Iterator[pl.DataFrame]:
         channel.close()
 
 
-def plan_of(frames: Callable[[], Iterator[pl.DataFrame]], schema: pl.Schema) -> pl.LazyFrame:
-    """A plan that calls `frames` each time that it runs."""
-    return projected_plan_of(lambda _: frames(), schema)
-
-
 def projected_plan_of(
     frames: Callable[[list[str]], Iterator[pl.DataFrame]], schema: pl.Schema
 ) -> pl.LazyFrame:
-    """As `plan_of`, where `frames` is told which columns the query needs."""
+    """A plan that calls `frames` each time that it runs, with the columns that it needs."""
 
     def source(
         columns: list[str] | None, predicate: pl.Expr | None, rows: int | None, _: int | None
@@ -156,7 +151,7 @@ def feeding(
     sink: Callable[[pl.LazyFrame], object], schema: pl.Schema
 ) -> Iterator[Callable[[pl.DataFrame], None]]:
     """Run a Polars sink on the frames given, one by one, to the function that this yields."""
-    channel = _Channel(lambda channel: sink(plan_of(channel.__iter__, schema)))
+    channel = _Channel(lambda channel: sink(projected_plan_of(lambda _: iter(channel), schema)))
 
     def write(frame: pl.DataFrame) -> None:
         if not channel.put(frame):

@@ -33,7 +33,8 @@ def sink_for(destination: PathLike, source: Source | None = None) -> MakeSink:
         return FolderSink
     match format_of(path):
         case Format("Parquet"):
-            return ParquetSink
+            rows = source.rows_estimate() if source else None
+            return functools.partial(ParquetSink, rows_estimate=rows)
         case Format("Arrow"):
             return ArrowSink
         case Format("NDJSON", compression):

@@ -26,11 +26,15 @@ _DAYS = {
 _TIME = re.compile(r"(T|,? )99?:99(:99(?:\.(9{1,9}))?)?( ?[AP]M)?(Z| UTC| ?[+-]99(?::?99)?)?")
 
 
+def is_date(text: str) -> bool:
+    return _format(_shape(text), "day-first") is not None
+
+
 def dates_in(values: Collection[str], order: str) -> Dates | None:
     """The reading for values that all look like dates, which may yet not be in the calendar."""
     formats: dict[str, None] = {}
     for value in values:
-        if (found := _format(value.translate(_DIGITS).upper(), order)) is None:
+        if (found := _format(_shape(value), order)) is None:
             return None
         formats[found] = None
     if len({_is_zoned(each) for each in formats}) != 1:
@@ -62,6 +66,10 @@ def order_of(spelling: str) -> str | None:
         if re.match(start, spelling):
             return order
     return None
+
+
+def _shape(text: str) -> str:
+    return text.translate(_DIGITS).upper()
 
 
 def _is_zoned(spelling: str) -> bool:

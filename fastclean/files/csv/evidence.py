@@ -6,7 +6,7 @@ from typing import Self
 
 import polars as pl
 
-from fastclean.files.csv.dates import ORDERS, dates_as, dates_in, likely_orders
+from fastclean.files.csv.dates import ORDERS, dates_as, dates_in, is_date, likely_orders
 from fastclean.files.csv.numbers import code_among, is_integer, is_number, numbers_in
 from fastclean.files.csv.readings import MARKERS, Dates, Reading, other_mark
 
@@ -25,10 +25,6 @@ Cells = dict[str, Place]
 
 def is_value(text: str) -> bool:
     return is_number(text) or is_date(text)
-
-
-def is_date(text: str) -> bool:
-    return dates_in([text], "day-first") is not None
 
 
 def _shapes(values: Collection[str]) -> list[str]:

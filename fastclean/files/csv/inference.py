@@ -9,8 +9,8 @@ import msgspec
 import polars as pl
 
 from fastclean.errors import FileError, OptionError
-from fastclean.files.csv.dates import ORDERS, dates_as, has_nanoseconds, order_of
-from fastclean.files.csv.evidence import ANY, AS_MISSING, FORCE, Cells, Evidence, is_date
+from fastclean.files.csv.dates import ORDERS, dates_as, has_nanoseconds, is_date, order_of
+from fastclean.files.csv.evidence import ANY, AS_MISSING, FORCE, Cells, Evidence
 from fastclean.files.csv.numbers import proves_thousands
 from fastclean.files.csv.readings import Dates, Numbers, Reading, other_mark
 from fastclean.files.options import ScanOptions

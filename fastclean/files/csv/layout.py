@@ -9,8 +9,9 @@ from itertools import islice
 from typing import NamedTuple
 
 from fastclean.errors import FileError
+from fastclean.files.csv.dates import is_date
 from fastclean.files.csv.dialect import Dialect
-from fastclean.files.csv.evidence import is_date, is_value
+from fastclean.files.csv.evidence import is_value
 from fastclean.files.csv.numbers import is_number
 from fastclean.files.csv.readings import MARKERS
 from fastclean.files.formats import Format, format_of
@@ -67,6 +68,8 @@ class Layout:
     """Where the rows begin."""
     skipped: int
     """Lines above the header."""
+    footer: int
+    """Lines at the end that are plainly no rows."""
     notes: tuple[str, ...]
 
 
@@ -80,6 +83,8 @@ def find_layout(file: TextFile, options: ScanOptions) -> Layout:
     top = _after_lines(text, 0, options.skip_rows or 0)
     if declared := re.match(r'"?sep=(.)"?[^\w\r\n]*?(?:\r\n?|\n)', text, re.I):
         top = max(top, declared.end())
+    if fence := re.fullmatch(r"(\s*```\w*\s+).*[\r\n]```[\r\n]*", text, re.S):  # Markdown's
+        top, text = max(top, fence.end(1)), text.rstrip().removesuffix("```")
     separator = options.separator or (declared[1] if declared and declared[1].isascii() else None)
     dialect = Dialect(separator or _separator(text, top, options, likely), options.quote_char)
     records = list(islice((r for r in _records(text, top, dialect) if r.extent), _RECORDS))
@@ -115,6 +120,7 @@ def find_layout(file: TextFile, options: ScanOptions) -> Layout:
         spare,
         Piece(file, offset, line=_count_lines(text[:start]) + 1),
         skipped,
+        int(bool(fence)),
         tuple(notes),
     )
 

@@ -36,7 +36,7 @@ class CsvSink(TextSink):
         return self._line(self._fields(self.schema.names()))
 
     def _fields(self, names: list[str]) -> list[str]:
-        return as_fields(pl.Series(names, dtype=pl.String), self.dialect).to_list()
+        return as_fields(pl.Series(names), self.dialect).to_list() if names else []
 
     def _line(self, fields: list[str]) -> bytes:
         return (self.dialect.separator.join(fields) + self.dialect.newline).encode()
@@ -82,12 +82,10 @@ class CopyingSink(CsvSink):
         changes, added = {}, []
         for name, touched in (chunk.touched or {}).items():
             if name in numbers:
-                rows = (
-                    (touched if chunk.keep is None else touched & chunk.keep).alias("").arg_true()
-                )
-                values = chunk.frame.get_column(name).alias("").gather(rows)
-                text = self.readings[name].write(values, self.decimal)
-                changes[numbers[name]] = rows.to_numpy().astype(np.int64), text
+                kept = touched if chunk.keep is None else touched & chunk.keep
+                values = chunk.frame.get_column(name).alias("").filter(kept)
+                rows = kept.alias("").arg_true().to_numpy().astype(np.int64)
+                changes[numbers[name]] = rows, self.readings[name].write(values, self.decimal)
         for name in self.schema.names()[len(numbers) :]:
             values = chunk.frame.get_column(name).alias("")
             values = values if chunk.keep is None else values.filter(chunk.keep)

@@ -111,7 +111,7 @@ class CsvSource(ParsedSource):
     ) -> Generator[Piece, None, None]:
         footer, last = self._options.skip_footer, b""
         ends = self.layout.dialect.record_ends
-        for piece in self.file.pieces(start, ends, size, rows, footer or 0):
+        for piece in self.file.pieces(start, ends, size, rows, footer or self.layout.footer):
             last = (last + (piece.data or b"")[-4096:])[-4096:]
             yield piece
         if footer is None:

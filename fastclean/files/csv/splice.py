@@ -24,7 +24,7 @@ def spliced(
     kept = np.ones(block.height, dtype=bool) if keep is None else keep.to_numpy()
     dropped, line_ends, dialect = np.flatnonzero(~kept), block.ends[:, -1], block.dialect
     cuts = [(block.starts(0, dropped), line_ends[dropped] + len(dialect.newline))]
-    texts = [pl.repeat("", len(dropped), eager=True)]
+    texts = [pl.Series([""]).new_from_index(0, len(dropped))]
     for column, (rows, _) in changes.items():
         cuts.append((block.starts(column, rows), block.ends[rows, column]))
     if changes:
