@@ -111,6 +111,8 @@ def test_fingerprints_fold_accents_punctuation_and_order():
             "Washington, D.C.": "DC", "Washington County, Oregon": "OR", "Paris, Texas": "TX",
             "I live in Ohio": "OH", "Key West, Virginia": None, "W. Virginia": "WV",
             "West Virgina": "WV", "Wst Virginia": None, "Massachussets": "MA", "Calif.": "CA",
+            "Austin Texas": "TX", "Seattle Washington": "WA", "Richmond Virginia USA": "VA",
+            "from Georgia": "GA", "Ohio resident": "OH", "Virginia Fairfax County": "VA",
         }),
         ("subdivisions:CA", {"Québec": "QC", "B.C.": "BC", "London, Ontario, Canada": "ON"}),
         (["us_states", "subdivisions:AU"], {"WA": None, "Washington": "US-WA", "nsw": "NSW"}),
@@ -150,11 +152,30 @@ def test_nothing_moves_to_a_wrong_place(vocabulary, cells):
         ("countries", ["Americas", "America, Latin", "Dominican", "Guiana", "other than Canada"]),
         ("countries", ["US-based, company in Germany"]),
         ("us_states", ["L.A.", "Downtown LA", "West LA", "Tel Aviv, IL", "Belém, PA"]),
+        ("us_states", ["Virginia Woolf", "virginia woolf", "Georgia O'Keeffe", "Kerry Washington"]),
+        ("us_states", ["Indiana Jones", "Texas Instruments", "NEW YORK TIMES", "NY Times"]),
+        ("countries", ["Michael Jordan", "Chad Smith", "Turkey sandwich", "Bank of America"]),
+        ("countries", ["No", "and", "no.", "Are", "per", "it", "um"]),
+        (["Virginia", "Ohio"], ["Virginia Woolf"]),
         (["Employed", "Manager"], ["Employee", "Employer", "Managed"]),
     ],
 )
 def test_lookalikes_stay_as_they_are(vocabulary, cells):
     assert harmonized(cells, vocabulary=vocabulary, extract=True, fuzzy=True) == cells
+
+
+@pytest.mark.parametrize("dtype", [pl.String, pl.Enum(["de", "no", "No", "and", "us", "NO"])])
+def test_a_word_is_a_code_where_the_column_writes_codes_that_way(dtype):
+    cells = pl.Series(["de", "no", "No", "and", "us", "NO"], dtype=dtype)
+    found = harmonized(cells, vocabulary="countries", to="code")
+    assert found == ["DE", "NO", "No", "and", "US", "NO"]
+    assert harmonized(cells[1:3], vocabulary="countries", aliases={"NO": "no"}) == ["Norway"] * 2
+    suggested = fit(cells[1:2], vocabulary="countries").suggestions()
+    assert suggested["value", "suggestion"].rows() == [("no", "Norway")]
+
+
+def test_a_label_of_ones_own_is_no_place_by_chance():
+    assert harmonized(["North Region"], vocabulary=["North", "South"], extract=True) == ["North"]
 
 
 def test_every_country_is_found_by_its_names_and_codes():

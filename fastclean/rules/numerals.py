@@ -89,7 +89,8 @@ def _by_regex(cells: pl.Series, decimal: DecimalMark) -> Reading:
             size = pl.coalesce(scaled.cast(pl.Float64, strict=False), size * 10.0**power)
         sizes = parts.select(pl.coalesce(plain, size)).collect(engine="in-memory").to_series()
         signs = np.array([np.nan if form.unit is None else form.sign for form in forms])
-        return to_floats(sizes) * signs.take(shapes.codes)
+        numbers: Floats = to_floats(sizes) * signs.take(shapes.codes)
+        return numbers
 
     return Reading(forms, shapes.firsts, shapes.rows, shapes.codes, values)
 

@@ -80,7 +80,7 @@ def relabelled_dtype(
     if not isinstance(dtype, pl.Enum):
         return dtype
     categories = dtype.categories.to_list()
-    labels = filter(None, map(matcher(options).label, categories))
+    labels = filter(None, map(matcher(options).possible_label, categories))
     return pl.Enum(list(dict.fromkeys([*categories, *labels])))
 
 

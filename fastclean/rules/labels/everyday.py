@@ -47,14 +47,16 @@ CITIES = _table("""
     IL: Jerusalem, Haifa, Tel Aviv; SK: Bratislava, Košice; BR: Belém, Florianópolis, Cuiabá
     IN: Mumbai, New Delhi, Bangalore, Bengaluru, Chennai, Kolkata, Hyderabad, Pune
     NL: Amsterdam, Rotterdam, The Hague, Den Haag, Eindhoven; IT: Milan, Rome, Naples
+    US: Seattle, Spokane, Tacoma, Atlanta, Savannah, Richmond, Arlington, Indianapolis, Billings
     GB: London; MX: Tijuana, Mexicali; ID: Jakarta
 """)
-"""Of countries whose codes are easily taken for a state's, as in "Toronto, CA"."""
+"""Of countries whose codes are easily taken for a state's, as in "Toronto, CA", and of
+states that are easily taken for a person, as in "Seattle Washington"."""
 
 COMMON_WORDS = _set("""
-    a ago all am an and are ark arm as at be ben by can cod col com del do dom eh est fin go
-    guy ha he hi if ill in is it jam lie man mar mass me miss my na nam no nor oh ok on or ore
-    pan per so sun to ton tv up us vat wash we
+    a ad ago all am an and are ark arm as at aw be ben bra by can cod col com cub del do dom eh er
+    est fin gin go gum guy ha he hi if ill in is it jam lie mac man mar mass me miss my na nam no
+    nor oh ok on or ore pan per pry so sun to ton tv um up us vat wash we
 """)
 """Codes that are words in any sentence."""
 
@@ -64,6 +66,9 @@ RARE_WORDS = _set("""
 """)
 """Codes that are words in some: titles, units, and the particles in names."""
 
+USUAL_COUNTRY_CODES = _set("us usa uk uae")
+"""Those that people write in place of names."""
+
 CAPITALISED_WORDS = _set("ok id tv")
 """Codes that are words even in capitals."""
 
@@ -71,6 +76,17 @@ NOT_A_PLACE = frozenset({"na", "n a", "nan", "nil", "none", "null"})
 
 LOOKALIKES = _set("l.a americas")
 """As `simple_key` gives them. They are neither Louisiana nor a slip for America."""
+
+OTHER_MEANINGS = _set("""
+    alberta america chad china dominica georgia guinea hesse holland india indiana israel jersey
+    jordan kenya montana panama turkey victoria virginia washington
+""")
+"""Places whose names are also those of people or things."""
+
+LINKS = _set("""
+    and at based born but from in now or originally rural since state though via with
+""")
+"""Words that may stand beside a place without making a longer name of it."""
 
 DENIALS = _set("""
     not no non never without except excluding besides than near outside former formerly ex

@@ -17,7 +17,6 @@ from fastclean.rules.labels.vocabulary import Vocabulary
 _PARTS = re.compile(r"[;|()\[\]!?\n]|[,:/](?!\d)|(?<!\d)[,:/]|\s[-–—]+\s")
 _LONGEST_CODE = 3
 _LONGEST_VALUE = 300  # a longer one is prose, which may mention a label without being it
-_USUAL_COUNTRY_CODES = {"us", "usa", "uk", "uae"}
 _CODED_ADDRESSES = {"US", "CA", "AU"}  # where an address ends in a subdivision's code
 _FILLERS = {"of", "the", "and"}
 
@@ -70,6 +69,7 @@ class _Text:
 
 class Extractor:
     def __init__(self, vocabulary: Vocabulary) -> None:
+        self._places = vocabulary.places
         self._names: dict[str, _Term] = {}
         self._codes: dict[str, _Term] = {}
         for place in world():
@@ -102,8 +102,14 @@ class Extractor:
         loose = {word for index, word in enumerate(text.words) if index not in named}
         if len(labels) != 1 or any(self._is_cut_short(mention, text, loose) for mention in own):
             return None
+        if all(self._is_place(m) and _is_in_longer_name(m, mentions, text) for m in own):
+            return None
         others = [mention for mention in mentions if mention.term.labels != labels]
         return None if own[0].term.own and _is_elsewhere(own, others, text) else labels.pop()
+
+    def _is_place(self, mention: _Mention) -> bool:
+        """A user's own label, such as "North", may be some region's name only by chance."""
+        return any(place in self._places or _is_well_known(place) for place in mention.term.own)
 
     def _terms(self, place: Place) -> Iterator[_Term]:
         yield from (self._names.setdefault(name, _Term()) for name in place.names)
@@ -160,6 +166,39 @@ def _is_country(mention: _Mention) -> bool:
     return bool(mention.term.own) and all(place.is_country for place in mention.term.own)
 
 
+def _is_well_known(place: Place) -> bool:
+    return place.is_country or place.country in _CODED_ADDRESSES
+
+
+def _is_in_longer_name(mention: _Mention, mentions: Sequence[_Mention], text: _Text) -> bool:
+    """As in "Texas Instruments" and "Denzel Washington", but not "Austin Texas" or "Ohio USA"."""
+    related = [
+        other
+        for other in mentions
+        if other.term.labels == mention.term.labels
+        or any(_agrees(place, mention.term.own) for place in other.term.places)
+    ]
+    before, after = text.before(mention), text.after(mention)
+    part_end = min(end for end in text.breaks if end >= mention.stop)
+    is_led = not (
+        not before
+        or before in everyday.LINKS | everyday.DIRECTIONS | {"county", "co"}
+        or any(other.stop == mention.start for other in related)
+    )
+    is_followed = not (
+        text.ends_part(mention)
+        or after in everyday.LINKS
+        or text.words[part_end - 1] == "county"
+        or any(other.start == mention.stop for other in related)
+    )
+    if " ".join(text.words[mention.start : mention.stop]) in everyday.OTHER_MEANINGS:
+        return is_led or is_followed
+    # In "Ohio resident", the change of case shows where the name ends.
+    return is_followed and (
+        text.written[mention.start].islower() or after != text.written[mention.stop]
+    )
+
+
 def _is_namesake(mention: _Mention, text: _Text) -> bool:
     """As in "Washington County", "Kansas City", "Lake Ontario" and "America, Latin"."""
     if mention.is_code or (mention.term.labels and not mention.term.own):
@@ -179,7 +218,7 @@ def _is_meant_as_code(mention: _Mention, text: _Text) -> bool:
     stands_out &= word not in everyday.CAPITALISED_WORDS
     if word == "la":  # in "Downtown LA" it is a city
         return alone and mention.start > 0
-    if word in _USUAL_COUNTRY_CODES and stands_out:
+    if word in everyday.USUAL_COUNTRY_CODES and stands_out:
         return True
     if word in everyday.COMMON_WORDS or len(word) == 1:
         after_name = (
@@ -188,7 +227,7 @@ def _is_meant_as_code(mention: _Mention, text: _Text) -> bool:
         return capitals and last and mention.start > 0 and (alone or (stands_out and after_name))
     if word in everyday.RARE_WORDS:
         return (alone and (capitals or mention.start > 0)) or (stands_out and last)
-    if _is_country(mention) and word not in _USUAL_COUNTRY_CODES:
+    if _is_country(mention) and word not in everyday.USUAL_COUNTRY_CODES:
         return capitals and last
     return last or stands_out
 
@@ -224,7 +263,7 @@ def _is_address_end(mention: _Mention, found: _Mention, text: _Text) -> bool:
     set_apart = mention.start in text.breaks or mention.start == found.stop
     if not mention.is_code:
         return set_apart or mention.stop == len(text.words)
-    usual = any(p.is_country or p.country in _CODED_ADDRESSES for p in mention.term.places)
+    usual = any(map(_is_well_known, mention.term.places))
     return usual and (set_apart or text.written[mention.start].isupper())
 
 
@@ -238,7 +277,7 @@ def _is_state_in(mention: _Mention, outer: _Mention, text: _Text) -> bool:
 def _may_be_a_state(mention: _Mention, text: _Text) -> bool:
     """A country that needs confirming: "Chicago, IL" is not Israel, nor "Atlanta, Georgia" GE."""
     word = text.words[mention.start]
-    if not _is_country(mention) or word in _USUAL_COUNTRY_CODES:
+    if not _is_country(mention) or word in everyday.USUAL_COUNTRY_CODES:
         return False
     if mention.is_code:
         return len(word) == 2 or word in everyday.COMMON_WORDS

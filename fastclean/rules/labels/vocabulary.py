@@ -33,6 +33,8 @@ class Vocabulary:
     """The user's own labels and aliases, with the label that each stands for."""
     indexes: tuple[Index, ...]
     """From the strictest to the loosest."""
+    country_codes: frozenset[str]
+    """As `place_key` gives them, but for the user's own spellings and the likes of "usa"."""
 
     def candidates(self, value: str) -> set[str]:
         """The labels that the whole value could be a spelling of."""
@@ -69,7 +71,10 @@ def vocabulary_of(
     if key == "fingerprint":
         names = [(name, label) for place, label in labelled.items() for name in place.names]
         indexes.append(Index(fingerprint_key, [*spellings.items(), *names]))
-    return Vocabulary(labelled, spellings, tuple(index for index in indexes if index.labels))
+    codes = {code for place in labelled if place.is_country for code in place.codes}
+    codes -= everyday.USUAL_COUNTRY_CODES | {*map(place_key, spellings if codes else ())}
+    used = tuple(index for index in indexes if index.labels)
+    return Vocabulary(labelled, spellings, used, frozenset(codes))
 
 
 def _labels(named: Sequence[Place], to: To) -> dict[Place, str]:
