@@ -62,10 +62,19 @@ class _Ticks:
             keys = frame.select(
                 as_key(n, frame.schema[n]).alias(i) for n, i in zip(self.keys.columns, on)
             )
-            origins = keys.join(table, on, "left", nulls_equal=True, maintain_order="left")[
-                "origin"
-            ]
-        return to_floats(ticks.cast(pl.Int128) - origins)
+            found = keys.join(table, on, "left", nulls_equal=True, maintain_order="left")
+            origins = found["origin"]
+        return _difference(ticks.cast(origins.dtype), origins)
+
+
+def _difference(ticks: pl.Series, origins: pl.Series) -> Floats:
+    """Of 128-bit integers, whose subtraction wraps around."""
+    is_above = ticks >= origins
+    sizes = to_floats((ticks - origins).zip_with(is_above, origins - ticks))
+    signs = np.where(is_above.fill_null(True).to_numpy(), 1.0, -1.0)
+    differences: Floats = signs * np.where(sizes < 0, sizes + 2.0**128, sizes)
+    differences.flags.writeable = False
+    return differences
 
 
 def measure_quantiles(quantiles: Sequence[Quantile], population: Population) -> Fit[Measured]:
@@ -82,15 +91,22 @@ def exact_quantiles(
     measure = functools.partial(measure_quantiles, wanted)
     keys, [rough] = yield from measure_groups([_Ticks(column)], measure, context, by)
 
+    is_unsigned = context.schema[column] == pl.UInt128
+    dtype, lowest = (pl.UInt128, 0) if is_unsigned else (pl.Int128, -(2**127))
+
     def refined(index: int) -> Fit[list[int]]:
-        near = np.nan_to_num(rough[str(index)])
-        origins = [*map(int, near.tolist())]
-        if np.abs(near).max(initial=0) < 2 * EXACT_BELOW:
-            return origins
-        ticks = _Ticks(column, keys, pl.Series(origins, dtype=pl.Int128))
+        """Each pass measures from the last one's answer, and so gains 53 bits."""
         one = functools.partial(measure_quantiles, [wanted[index]])
-        _, [found] = yield from measure_groups([ticks], one, context, by)
-        return [origin + int(rest) for origin, rest in zip(origins, np.nan_to_num(found["0"]))]
+        rests = np.nan_to_num(rough[str(index)])
+        origins = [0] * len(rests)
+        while True:
+            nearer = (origin + int(rest) for origin, rest in zip(origins, rests.tolist()))
+            origins = [min(max(origin, lowest), lowest + 2**128 - 1) for origin in nearer]
+            if np.abs(rests).max(initial=0) < 2 * EXACT_BELOW:
+                return origins
+            ticks = _Ticks(column, keys, pl.Series(origins, dtype=dtype))
+            _, [found] = yield from measure_groups([ticks], one, context, by)
+            rests = np.nan_to_num(found["0"])
 
     ends = []
     for low in range(0, len(wanted), 2):  # a pair at a time, which bounds the memory
