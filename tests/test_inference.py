@@ -183,3 +183,10 @@ FRAME = pl.DataFrame({"x": [1, 2, 3], "y": [0, 2, 0], "text": [*"abc"], "none": 
 def test_mistakes_are_named(call, message):
     with pytest.raises(fc.FastcleanError, match=message):
         call()
+
+
+@pytest.mark.parametrize(("response", "predictor"), ["xy", "yx"])
+def test_values_whose_squares_vanish_are_refused(response, predictor):
+    frame = pl.DataFrame({"x": [1e-200, 3e-200, 2e-200], "y": [1, 2, 3]})
+    with pytest.raises(fc.FastcleanError, match="'x' has values too small"):
+        fc.regress(frame, response, predictor)

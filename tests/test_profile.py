@@ -169,3 +169,15 @@ def test_no_output_replaces_the_input(tmp_path):
     with pytest.raises(fc.FastcleanError, match="another input"):
         fc.profile(source).write_html(source)
     assert source.read_text() == "x\n1\n"
+
+
+@pytest.mark.parametrize("shares", [[1, -1, 0.5], [1, 1, 0.9], [-1, 0, 1, 1]])
+def test_moments_of_the_largest_floats(shares, tmp_path):
+    frame = pl.DataFrame({"x": [*(1.7e308 * share for share in shares), None]})
+    found = fc.profile(frame)
+    wanted = 1.7e308 * np.mean(shares), 1.7e308 * np.std(shares, ddof=1)
+    assert found.columns["mean", "sd"].row(0) == pytest.approx(wanted)
+    mean = f"{wanted[0]:.5g}"
+    assert mean[:5] in found.to_html()
+    fc.clean(frame, tmp_path / "out.csv", fc.Recipe(fc.Impute("x")), report=tmp_path / "out.html")
+    assert mean in (tmp_path / "out.html").read_text(encoding="utf-8")

@@ -65,11 +65,14 @@ class Extent:
             least, most = values.min(initial=np.inf), values.max(initial=-np.inf)
         with np.errstate(over="ignore", invalid="ignore"):
             mean = float(values.mean()) if len(values) else 0.0
+        if not math.isfinite(mean):  # the sum overflowed
+            mean = float((values / len(values)).sum())
         return cls(missing, len(values), float(least), mean, float(most))
 
     def then(self, later: "Extent") -> "Extent":
         count = self.count + later.count
-        mean = self.mean + (later.mean - self.mean) * (later.count / max(count, 1))
+        share = later.count / max(count, 1)
+        mean = self.mean * (1 - share) + later.mean * share
         least, most = min(self.least, later.least), max(self.most, later.most)
         return Extent(self.missing + later.missing, count, least, mean, most)
 

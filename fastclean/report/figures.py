@@ -52,7 +52,7 @@ def box(scale: Scale, distribution: Distribution) -> Figure:
     """The whiskers run to the IQR fences, or to the extremes if those are nearer."""
     figure, axes = _blank(scale.axis.column)
     least, q1, median, q3, most = _drawable(distribution.five).tolist()
-    lower, upper = distribution.fences["iqr"]
+    lower, upper = _drawable(distribution.fences["iqr"]).tolist()
     axes.plot([max(least, lower), min(most, upper)], [0, 0], color=INK, marker="|", zorder=0)
     axes.barh(0, q3 - q1, 0.6, q1, color=PALE, edgecolor=BLUE, label="quartiles")
     axes.plot([median, median], [-0.3, 0.3], color=BLUE, linewidth=2)

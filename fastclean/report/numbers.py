@@ -97,12 +97,13 @@ def distribution_of(
 ) -> Fit[Distribution]:
     """Of values of which at least one is finite. It takes no pass if few are distinct."""
     frequencies = outline.frequencies
-    finite = frequencies.finite()
-    if frequencies.complete:
-        counted = Counted(finite.values, finite.counts)
-        return (yield from _measure(counted, counted.below, frequencies, whole))
-    if found := (yield from _in_one_pass(values, outline, whole, context)):
-        return found
+    if math.isfinite(outline.spread.sd):  # or else only the steps' own moments are in range
+        if frequencies.complete:
+            finite = frequencies.finite()
+            counted = Counted(finite.values, finite.counts)
+            return (yield from _measure(counted, counted.below, frequencies, whole))
+        if found := (yield from _in_one_pass(values, outline, whole, context)):
+            return found
 
     def below(edges: Floats) -> Fit[Integers]:
         return ask(CountBelow(values, tuple(edges.tolist())))

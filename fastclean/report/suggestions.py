@@ -97,7 +97,10 @@ class Adviser:
         for (decimal, units), group in self._grouped(Kind.NUMBERS_AS_TEXT, _notation_of).items():
             names = [column.name for column in group]
             step: Step = ToNumber(names, on_error="null", decimal=decimal, units=units)
-            yield Suggestion(step, "Converts text to numbers, and blanks the cells that are not.")
+            reason = "Converts text to numbers, and blanks the cells that are not."
+            if units:
+                reason += " It removes this unit without scaling by it, and blanks any other."
+            yield Suggestion(step, reason)
         for vocabulary, group in self._grouped(Kind.VOCABULARY, _vocabulary_of).items():
             step = Harmonize([column.name for column in group], vocabulary=vocabulary)
             yield Suggestion(step, "Overwrites each place's codes and spellings with its name.")

@@ -16,6 +16,7 @@ from fastclean.rules.labels.codes import Known, encoded
 from fastclean.rules.labels.matching import Matcher, Options
 
 _REMEMBERED = 2**14  # spellings that were not fitted on
+_NULL = pl.Series([None], dtype=pl.String)
 
 
 class Spellings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -84,6 +85,10 @@ def relabelled_dtype(
     return pl.Enum(list(dict.fromkeys([*categories, *labels])))
 
 
+def _or_else(labels: pl.Series, values: pl.Series) -> pl.Series:
+    return labels.zip_with(labels.is_not_null(), values) if labels.has_nulls() else labels
+
+
 @dataclass(frozen=True, eq=False)
 class _Lookup:
     options: Options
@@ -103,8 +108,8 @@ class _Lookup:
             rows = np.flatnonzero(codes == len(labels))
             new = encoded(text[rows])
             codes[rows] += new.codes
-            found = [self._label(value) or value for value in new.distinct.to_list()]
-            labels = pl.concat([labels, pl.Series(found, dtype=pl.String)], rechunk=False)
+            found = pl.Series([*map(self._label, new.distinct.to_list())], dtype=pl.String)
+            labels = pl.concat([labels, _or_else(found, new.distinct)], rechunk=False)
         return labels[codes]
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -113,9 +118,8 @@ class _Lookup:
     @functools.cached_property
     def _known(self) -> tuple[Known, pl.Series]:
         """The spellings and what they become, with null for null."""
-        values, labels = self.known.values, self.known.labels
-        columns = values, labels.zip_with(labels.is_not_null(), values)
-        values, labels = (c.cast(pl.String).extend_constant(None, 1).rechunk() for c in columns)
+        columns = self.known.values, _or_else(self.known.labels, self.known.values)
+        values, labels = (pl.concat([each, _NULL], rechunk=True) for each in columns)
         return Known(values), labels
 
     @functools.cached_property

@@ -83,6 +83,12 @@ class Factor:
         triangle[:, varying] = np.linalg.cholesky(correlations).T * norms[varying]
         return cls(len(columns[0]), count, means, triangle)
 
+    @property
+    def sizes(self) -> Floats:
+        """How large each term is, roughly."""
+        sizes: Floats = np.abs(np.vstack([self.triangle, self.means])).max(axis=0)
+        return sizes
+
     @classmethod
     def merged(cls, factors: Iterable["Factor"]) -> "Factor":
         return functools.reduce(cls.merge, factors)
@@ -132,8 +138,7 @@ class Factorise(Reduction[Factor]):
         blocks = blocks_of(chunk.frame, len(self.terms))
         with np.errstate(over="ignore", invalid="ignore"):
             factor = Factor.merged(Factor.of([t.numbers(b) for t in self.terms]) for b in blocks)
-        sizes = np.abs(np.vstack([factor.triangle, factor.means])).max(axis=0)
-        for term, size in zip(self.terms, sizes):
+        for term, size in zip(self.terms, factor.sizes):
             if not size < LARGEST:
                 raise too_large(term.columns[0])
         return factor

@@ -14,7 +14,7 @@ from fastclean.engine.questions import Fit, Reduction, ask
 from fastclean.engine.table import Chunk
 from fastclean.errors import DataError
 from fastclean.stats.blas import single_threaded
-from fastclean.stats.least_squares import Factor, Factorise, blocks_of, triangle_of
+from fastclean.stats.least_squares import LARGEST, Factor, Factorise, blocks_of, triangle_of
 from fastclean.stats.terms import Term, contrasts, dropped_note, term_name
 
 T = TypeVar("T")
@@ -70,6 +70,9 @@ def regression(
             f"no row has {response.column!r} and all its predictors. "
             "Fill the gaps, or use fewer predictors."
         )
+    for term, size in zip((*terms, response), factor.sizes):
+        if 0 < size < 1 / LARGEST:
+            raise DataError(f"column {term.column!r} has values too small to square. Rescale it.")
     candidates, _ = contrasts(terms, factor.means)
     kept = factor.independent(candidates)
     notes = []
