@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.strategies import kernels_wanted
+
 settings.register_profile(
     "fastclean",
     max_examples=int(os.environ.get("FASTCLEAN_EXAMPLES", 60)),
@@ -12,6 +14,13 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("fastclean")
+
+
+@pytest.fixture(autouse=True)
+def _with_kernels():
+    """Otherwise the code that a test runs would depend on the tests before it."""
+    with kernels_wanted(True):
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -45,6 +45,11 @@ def frames(draw, names="xy", dtypes=tuple(_CELLS), max_rows=60):
     return pl.DataFrame([draw(columns(size, dtypes, name)) for name in names])
 
 
+def kernels_wanted(wanted):
+    """Use the kernels wherever there are some, or else their plain forms."""
+    return mock.patch("fastclean.kernels._patience", -1 if wanted else 2**60)
+
+
 @dataclasses.dataclass
 class Squeeze:
     """Tiny chunks, samples and budgets, so that the merge, retry and spill code runs."""
@@ -54,6 +59,7 @@ class Squeeze:
     standard_errors: float = 0.2
     kept: int = 0
     states: int = 1
+    kernels: bool = True
 
     @contextlib.contextmanager
     def __call__(self):
@@ -68,6 +74,7 @@ class Squeeze:
             mock.patch.object(passes, "SAMPLE_ROWS", self.sample_rows),
             mock.patch.object(selection, "STANDARD_ERRORS", self.standard_errors),
             mock.patch.object(selection, "_LEAST_KEPT", 16),
+            kernels_wanted(self.kernels),
         ):
             yield
 
@@ -79,4 +86,5 @@ squeezes = st.builds(
     standard_errors=st.sampled_from([0.05, 0.5]),
     kept=st.sampled_from([0, 300, 10**8]),
     states=st.sampled_from([1, 10**8]),
+    kernels=st.booleans(),
 )

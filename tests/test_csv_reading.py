@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import fastclean as fc
-from fastclean.files import spans, text
+from fastclean.files import text
 from fastclean.files.csv import source as csv_source
 from fastclean.files.reading import open_source
 from fastclean.files.source import ChunkSize
@@ -392,7 +392,7 @@ def test_a_clean_file_gets_no_note(read):
 def test_a_type_that_changes_past_the_head(
     save, tmp_path, short_head, monkeypatch, kernels, usual, late, expected
 ):
-    monkeypatch.setattr(spans, "_patience", -1 if kernels else 2**40)
+    monkeypatch.setattr("fastclean.kernels._patience", -1 if kernels else 2**40)
     path = save("n,x\n" + f"1,{usual}\n" * 300 + f"2,{late}\n")
     with pytest.raises(fc.FastcleanError, match=r"line 302.*schema=.*infer='all'"):
         fc.scan(path).collect()
@@ -483,7 +483,7 @@ def test_cells_are_those_that_the_csv_module_wrote(
     lines = [written([row], lineterminator="\r\n")[:-2] + ending for row in [list("xyz"), *rows]]
     path.write_bytes("".join(lines).encode(encoding))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(spans, "_patience", -1 if kernels else 2**40)
+        patch.setattr("fastclean.kernels._patience", -1 if kernels else 2**40)
         source = open_source(path, {}, schema=pl.String, encoding=encoding)
         parts = source.parts(ChunkSize(chunk_rows, 10**6), list("xyz"))
         found = [row for part in parts for row in part.load(list("xyz")).rows()]

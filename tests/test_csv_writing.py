@@ -8,7 +8,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastclean as fc
-from fastclean.files import spans
 from fastclean.files.csv.block import Block
 from fastclean.files.csv.dialect import Dialect
 from fastclean.files.text import BadText
@@ -16,7 +15,7 @@ from fastclean.files.text import BadText
 
 @pytest.fixture(params=["numpy", "numba"])
 def cleaned(request, tmp_path, monkeypatch):
-    monkeypatch.setattr(spans, "_patience", -1 if request.param == "numba" else 2**40)
+    monkeypatch.setattr("fastclean.kernels._patience", -1 if request.param == "numba" else 2**40)
 
     def cleaned(content, *steps, name="out.csv", **options):
         (tmp_path / "in.csv").write_bytes(content.encode())
@@ -94,7 +93,7 @@ def test_splicing_equals_rewriting_row_by_row(tmp_path_factory, rows, chunk_rows
         fc.ValidRange("x", upper=5, action="drop"), fc.Impute("x", value=7.5, indicator=True)
     )
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(spans, "_patience", -1 if kernels else 2**40)
+        patch.setattr("fastclean.kernels._patience", -1 if kernels else 2**40)
         fc.clean(folder / "splice.csv", folder / "spliced.csv", recipe, chunk_rows=chunk_rows)
     kept = [(x or "7.5", t, "false" if x else "true") for x, t in rows if x != "9e0"]
     assert (folder / "spliced.csv").read_text() == text([("x", "t", "x_imputed"), *kept])
@@ -117,7 +116,7 @@ def test_the_grid_kernel_agrees_with_the_general_path(rows, damage, at, newline)
 
     def grid(patience):
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(spans, "_patience", patience)
+            patch.setattr("fastclean.kernels._patience", patience)
             try:
                 block = Block.of(data, Dialect(newline=newline), 3)
             except BadText as bad:

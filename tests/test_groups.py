@@ -103,7 +103,9 @@ def test_each_group_has_its_own_fill(tmp_path_factory, strategy, frame, squeeze)
             expected = statistic(own if len(own) else whole) if len(whole) else None
             if expected is not None and filled[name].dtype.is_integer():
                 expected = round(expected)
-            assert fill == pytest.approx(expected, rel=2e-7, abs=1e-3)
+            assert fill == (
+                None if expected is None else pytest.approx(expected, rel=2e-7, abs=1e-3)
+            )
 
 
 def test_unseen_and_empty_groups_use_the_whole_column():

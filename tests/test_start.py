@@ -6,11 +6,16 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+import polars as pl
+import pytest
+
 import fastclean
+from tests.strategies import kernels_wanted
 
 MEDIAN = """
 import polars as pl, fastclean as fc
-print(fc.quantiles(pl.select(x=pl.int_range(200_001)), "x", 0.5)["value"].item())
+print(fc.quantiles(pl.select(x=pl.int_range(5_000_001)), "x", 0.5)["value"].item())
 """
 
 
@@ -42,9 +47,9 @@ def test_a_small_table_needs_no_kernels():
 def test_processes_share_an_empty_cache_and_say_that_they_compile(tmp_path):
     together = [start(MEDIAN, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(3)]
     outputs, errors = zip(*(process.communicate() for process in together))
-    assert set(outputs) == {"100000.0\n"}
+    assert set(outputs) == {"2500000.0\n"}
     assert max(error.count("compiling") for error in errors) == 1
-    assert start(MEDIAN, NUMBA_CACHE_DIR=str(tmp_path)).communicate() == ("100000.0\n", "")
+    assert start(MEDIAN, NUMBA_CACHE_DIR=str(tmp_path)).communicate() == ("2500000.0\n", "")
 
 
 def test_kernels_run_where_no_cache_can_be_written(tmp_path, monkeypatch):
@@ -56,14 +61,14 @@ def test_kernels_run_where_no_cache_can_be_written(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     homes = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked))
     output, error = start(MEDIAN, PYTHONPATH=str(tmp_path), **homes).communicate()
-    assert output == "100000.0\n"
+    assert output == "2500000.0\n"
     assert error.count("compiling") == 1 and "set NUMBA_CACHE_DIR" in error
 
 
 def test_a_command_makes_no_full_collection_and_leaves_none_for_the_exit(tmp_path):
     source, recipe = tmp_path / "in.csv", tmp_path / "recipe.toml"
     source.write_text("x\n" + "1\n2\n3\n" * 70_000)
-    fastclean.Recipe(fastclean.Cap("x")).save(recipe)
+    fastclean.Recipe(fastclean.ClusterOutliers("x")).save(recipe)
     arguments = ["clean", source, tmp_path / "out.csv", "--recipe", recipe, "--quiet"]
     code = f"""
 import atexit, gc, sys
@@ -74,3 +79,36 @@ atexit.register(lambda: print("numba" in sys.modules, full() - before, gc.get_fr
 main({[*map(str, arguments)]})
 """
     assert start(code).communicate() == ("True 0 True\n", "")
+
+
+STEPS = [
+    "fc.Dedupe('k', action='flag')",
+    "fc.MadOutliers('x', score=True)",
+    "fc.SigmaOutliers('x', score=True)",
+    "fc.SigmaOutliers('x', by='k', score=True, suffix='_own')",
+    "fc.JointMadOutliers(['x', 'k'], threshold=1)",
+    "fc.Bin('x', output='mean')",
+    "fc.Impute('x', by='k')",
+]
+
+
+@pytest.mark.parametrize("step", STEPS)
+def test_a_middling_table_needs_no_kernels(step):
+    frame = "pl.select(x=pl.int_range(300_000).sin()).with_columns(k=pl.int_range(pl.len()) % 7)"
+    code = f"import polars as pl, fastclean as fc; fc.Recipe({step}).fit_transform({frame})"
+    assert "numba" not in loaded(code)
+
+
+@pytest.mark.parametrize("step", STEPS)
+@pytest.mark.parametrize("groups", [1, 70])
+def test_kernels_and_their_plain_forms_give_the_same_bits(step, groups):
+    random, rows = np.random.default_rng(0), 300_001
+    x = np.where(random.random(rows) < 0.1, random.choice([np.nan, np.inf], rows), 1.0)
+    frame = pl.DataFrame({"x": x * random.lognormal(0, 3, rows), "k": random.choice(groups, rows)})
+    recipe, found = fastclean.Recipe(eval(step, {"fc": fastclean})), []
+    for wanted in [True, False]:
+        with kernels_wanted(wanted):
+            fitted = recipe.fit(frame, chunk_rows=50_001)
+            found.append((fitted.to_json(), fitted.transform(frame)))
+    assert found[0][0] == found[1][0]
+    assert found[0][1].equals(found[1][1])

@@ -84,7 +84,7 @@ class Axis:
         """Whether these points, but for NaN, round to values within the range of `dtype`."""
         points = offsets[~np.isnan(offsets)] + float(self.origin)
         if dtype.is_float():
-            return bool(_floats(points, dtype, "nearest").is_finite().all())
+            return bool(np.isfinite(_floats(points, dtype, "nearest")).all())
         lowest, highest = _tick_range(dtype)
         scale = 10**dtype.scale if isinstance(dtype, pl.Decimal) else self._ticks_per_unit(dtype)
         slack = 0.5 + 1e-15 * highest  # the ends of a wide dtype are not floats
@@ -110,7 +110,8 @@ class Axis:
     def cells(self, offsets: Floats, dtype: pl.DataType, rounding: Rounding) -> pl.Series:
         """The values of `dtype` at these points on the axis. NaN gives null."""
         if dtype.is_float():
-            return _floats(offsets + self.origin, dtype, rounding)
+            floats = pl.Series(_floats(offsets + self.origin, dtype, rounding), nan_to_null=True)
+            return floats if dtype == pl.Float64 else floats.cast(dtype)
         lowest, highest = _tick_range(dtype)
         per_unit = self._ticks_per_unit(dtype)
         whole = _ROUND[rounding]
@@ -162,27 +163,33 @@ def to_floats(series: pl.Series) -> Floats:
     """A read-only array with NaN for null. It shares the memory of a plain Float64 series."""
     if series.dtype != pl.Float64:
         series = series.cast(pl.Float64)
-    values: Floats = nulls_as_nan(series).to_numpy()  # several times faster than `to_numpy` alone
+    # Filling first costs a query, but is ten times as fast on many rows.
+    values: Floats = (series if len(series) < 2**13 else nulls_as_nan(series)).to_numpy()
     values.flags.writeable = False  # or Numba would compile each kernel twice
     return values
 
 
 def literal(cell: pl.Series) -> pl.Expr:
     """The first value of a series, as a scalar of the same dtype."""
-    if cell.dtype.is_temporal():  # Python's types would lose nanoseconds
-        return pl.lit(cell.to_physical()[0], pl.Int64).cast(cell.dtype)
-    return pl.lit(cell.head(1).to_list()[0], cell.dtype)
+    dtype = cell.dtype
+    if dtype.is_temporal():  # Python's types would lose nanoseconds
+        return pl.lit(cell.to_physical()[0], pl.Int64).cast(dtype)
+    [value] = (cell if len(cell) == 1 else cell.head(1)).to_list()
+    if value is not None and isinstance(dtype, pl.Float64 | pl.String):
+        return pl.lit(value)  # naming the dtype takes several times as long
+    return pl.lit(value, dtype)
 
 
-def _floats(values: Floats, dtype: pl.DataType, rounding: Rounding) -> pl.Series:
+def _floats(values: Floats, dtype: pl.DataType, rounding: Rounding) -> Floats:
+    """The values as that dtype would hold them."""
     if dtype == pl.Float64:
-        return pl.Series(values, nan_to_null=True)
+        return values
     with np.errstate(over="ignore"):
         narrow: Floats = values.astype(np.float32 if dtype == pl.Float32 else np.float16)
     if rounding != "nearest":
         outside = narrow < values if rounding == "up" else narrow > values
         narrow[outside] = np.nextafter(narrow[outside], np.inf if rounding == "up" else -np.inf)
-    return pl.Series(narrow.astype(np.float64), nan_to_null=True).cast(dtype)
+    return narrow.astype(np.float64)
 
 
 def _tick_range(dtype: pl.DataType) -> tuple[int, int]:

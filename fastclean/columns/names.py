@@ -1,11 +1,14 @@
 """Finding columns by name, and naming the ones that users never see."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import TypeVar
 
 import polars as pl
 
 from fastclean.errors import ColumnError, did_you_mean
 
+S = TypeVar("S")
+T = TypeVar("T")
 Columns = str | Sequence[str] | pl.Expr
 """A name, several names, or a Polars selector."""
 
@@ -39,6 +42,22 @@ def frame_of(columns: Iterable[pl.Series], height: int | None = None) -> pl.Data
     return listed[0].to_frame().hstack(listed[1:], in_place=True)
 
 
+def by_dtype(
+    options: Mapping[str, S], schema: pl.Schema, make: Callable[[S, str, pl.DataType], T]
+) -> dict[str, T]:
+    """`make` for each column's option, but only once for those that share it and their dtype.
+
+    So the name that it is given is for errors alone.
+    """
+    made: dict[tuple[int, pl.DataType], T] = {}
+    found = {}
+    for name, option in options.items():
+        if (key := (id(option), schema[name])) not in made:
+            made[key] = make(option, name, schema[name])
+        found[name] = made[key]
+    return found
+
+
 def find(name: str, names: Collection[str]) -> str:
     """The column called `name`, or the only one that differs from it in case and padding."""
     if name in names:
@@ -52,12 +71,21 @@ def find(name: str, names: Collection[str]) -> str:
     raise ColumnError(f"there is no column {name!r}. {did_you_mean(name, names)}")
 
 
+def _selected(selector: pl.Expr, dtypes: dict[str, pl.DataType]) -> tuple[str, ...]:
+    """As `expand_selector`, whose empty frame takes ten times as long to build."""
+    if not selector.meta.is_column_selection():
+        raise TypeError("it computes something.")
+    empty = {dtype: pl.Series(dtype=dtype) for dtype in set(dtypes.values())}
+    frame = frame_of(empty[dtype].alias(name) for name, dtype in dtypes.items())
+    return tuple(frame.lazy().select(selector).collect_schema())
+
+
 def resolve(columns: Columns, schema: pl.Schema, added: Collection[str] = ()) -> tuple[str, ...]:
     """The names that `columns` stands for. Selectors pass over the `added` columns."""
     if isinstance(columns, pl.Expr):
         own = {name: dtype for name, dtype in schema.items() if name not in added}
         try:
-            names = pl.selectors.expand_selector(own, columns, strict=False)
+            names = _selected(columns, own)
         except (TypeError, pl.exceptions.PolarsError) as error:
             reason = str(error).splitlines()[0]
             raise ColumnError(f"{columns} does not select columns: {reason}") from None

@@ -1,6 +1,7 @@
 """pandas frames as sources, and the way back. Only the columns that are read are converted."""
 
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,12 +9,19 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+from numpy.typing import NDArray
 from pandas.api.types import infer_dtype, is_object_dtype, pandas_dtype
 
+from fastclean.columns.missing import nulls_as_nan
+from fastclean.columns.names import frame_of
+from fastclean.engine.runtime import Runtime
 from fastclean.errors import ColumnError
-from fastclean.files.source import ChunkSize, Part, Source
+from fastclean.files.source import ChunkSize, FrameSource, Part, Source
 
 _PROBED_ROWS = 256
+_MANY_ROWS = 2**14
+_COPIES = int(pd.__version__.split(".")[0]) < 3
+"""Before pandas 3, a shared column would pass writes on to the original."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +37,7 @@ class _Reading:
     @classmethod
     def of(cls, column: pd.Series) -> "_Reading":
         if _is_plain(column.dtype):
-            return cls(pl.Series(np.empty(0, column.dtype)).dtype)
+            return cls(_plain_dtype(column.dtype))
         if isinstance(column.dtype, pd.CategoricalDtype):
             labels = pd.Series(column.dtype.categories)
             reading = cls.of(labels)
@@ -44,7 +52,7 @@ class _Reading:
         ambiguous = any(str(cell) in words for cell in present if not isinstance(cell, str))
         return cls(pl.Object() if ambiguous else pl.String(), as_text=True)
 
-    def read(self, column: pd.Series) -> pl.Series:
+    def read(self, column: pd.Series, nan_to_null: bool = True) -> pl.Series:
         if self.dtype == pl.Object:
             raise ColumnError(
                 f"column {column.name!r} mixes text with other cells that read the same, as '1' "
@@ -57,7 +65,7 @@ class _Reading:
             cells = zip(column.tolist(), column.isna().tolist())
             return pl.Series([None if gap else str(cell) for cell, gap in cells], dtype=pl.String)
         if self.arrow_type is None:
-            return pl.Series(column.to_numpy(), nan_to_null=True)
+            return pl.Series(column.values, nan_to_null=nan_to_null)
         return pl.Series(pa.array(column, self.arrow_type, from_pandas=True))
 
 
@@ -92,36 +100,45 @@ class PandasSource(Source):
             yield self._part(columns, slice(start, start + step))
 
     def lazy(self) -> pl.LazyFrame:
-        return self.load(self.schema.names()).lazy()
+        return self._part(self.schema.names(), slice(None)).load(self.schema.names()).lazy()
 
-    def load(self, columns: Sequence[str]) -> pl.DataFrame:
-        return _PandasPart(self._columns, self.rows).load(columns)
+    def converted(self, columns: Sequence[str], runtime: Runtime) -> "Converted":
+        def read(name: str) -> pl.Series:
+            column, reading = self._columns[name]
+            return reading.read(column, nan_to_null=False).alias(name)
 
-    def restored(self, edited: pl.DataFrame, rows: pl.Series | None) -> pd.DataFrame:
+        frame = frame_of(runtime.each(read, columns, self.rows), self.rows)
+        return Converted(frame, self)
+
+    def restored(
+        self, edited: pl.DataFrame, rows: pl.Series | None, runtime: Runtime
+    ) -> pd.DataFrame:
         """These `rows` of the frame, or all, with the `edited` columns put in or added."""
-        if rows is None:  # before pandas 3, a shallow copy would pass writes on to the original
-            result = self.frame.copy(deep=int(pd.__version__.split(".")[0]) < 3)
-        else:
-            result = self.frame.take(rows.to_numpy())
-        places = {name: place for place, name in enumerate(self.schema)}
-        added = {}
-        for cells in edited:
-            if (name := cells.name) in places:
-                old, reading = self._columns[name]
-                old = old if rows is None else result.iloc[:, places[name]]
-                new = _like(old, reading, cells.alias(""))
-                result.isetitem(places[name], pd.Series(new, result.index, new.dtype, copy=False))
-            else:
-                added[name] = _array(cells.alias(""))
-        if not added:
-            return result
-        new_columns = pd.DataFrame(added, result.index, copy=False)
-        if (levels := result.columns.nlevels) > 1:
-            new_columns.columns = pd.MultiIndex.from_tuples(
-                (n, *[""] * (levels - 1)) for n in added
-            )
-        new_columns.columns.names = result.columns.names
-        return pd.concat([result, new_columns], axis=1).__finalize__(result)
+        places = None if rows is None else rows.to_numpy()
+        index = self.frame.index if places is None else self.frame.index.take(places)
+        changed = {cells.name: cells.alias("") for cells in edited}
+        added = [name for name in changed if name not in self._columns]
+
+        def column(name: str) -> Any:
+            if name not in self._columns:
+                return _array(changed[name])
+            old, reading = self._columns[name]
+
+            def kept() -> pd.Series:
+                if places is None:
+                    return old
+                return pd.Series(old.array.take(places), index, old.dtype, copy=False)
+
+            if name not in changed:
+                return kept()
+            new = _like(old.dtype, kept, reading, changed[name])
+            # As a bare array, objects would have their dtype inferred.
+            return pd.Series(new, index, object, copy=False) if new.dtype == object else new
+
+        columns = runtime.each(column, [*self._columns, *added], self.rows)
+        result = self.frame._constructor(dict(enumerate(columns)), index, copy=_COPIES)
+        result.columns = _with_labels(self.frame.columns, added)
+        return result.__finalize__(self.frame)
 
     def _part(self, names: Sequence[str], rows: slice) -> _PandasPart:
         if (height := len(range(self.rows)[rows])) == self.rows:
@@ -134,6 +151,28 @@ class PandasSource(Source):
             return 8 * len(self.schema)
         spread = self.frame.take(np.linspace(0, self.rows - 1, _PROBED_ROWS, dtype=np.int64))
         return float(spread.memory_usage(index=False, deep=True).sum()) / _PROBED_ROWS
+
+
+class Converted(FrameSource):
+    """The columns of a pandas frame that some steps read, whole, and with NaN left as it is."""
+
+    def __init__(self, frame: pl.DataFrame, original: PandasSource) -> None:
+        self.frame, self.original = frame, original
+        self.schema, self.rows = original.schema, original.rows
+
+
+def _with_labels(labels: pd.Index, added: Sequence[str]) -> pd.Index:
+    if not added:
+        return labels
+    if labels.nlevels > 1:
+        padded = [(name, *[""] * (labels.nlevels - 1)) for name in added]
+        return pd.MultiIndex.from_tuples([*labels, *padded], names=labels.names)
+    return pd.Index([*labels.tolist(), *added], name=labels.name, tupleize_cols=False)
+
+
+@functools.cache
+def _plain_dtype(dtype: np.dtype[Any]) -> pl.DataType:
+    return pl.Series(np.empty(0, dtype)).dtype
 
 
 def _is_plain(dtype: Any) -> bool:
@@ -157,14 +196,28 @@ def _array(cells: pl.Series, nullable: bool = False) -> Any:
     if not (cells.dtype.is_integer() or cells.dtype.is_float() or cells.dtype == pl.Boolean):
         return cells.to_pandas().array.copy()
     if not (nullable or (cells.has_nulls() and not cells.dtype.is_float())):
-        return cells.to_numpy(writable=True)
+        return _to_numpy(cells)
     name = "boolean" if cells.dtype == pl.Boolean else str(cells.dtype)
     return pandas_dtype(name).__from_arrow__(cells.to_arrow())
 
 
-def _like(old: pd.Series, reading: _Reading, cells: pl.Series) -> Any:
+def _to_numpy(cells: pl.Series) -> NDArray[Any]:
+    """A copy. Polars' own conversions of bits and of nulls take ten times as long as these."""
+    if len(cells) < _MANY_ROWS:
+        return cells.to_numpy(writable=True)
+    if cells.dtype == pl.Boolean:
+        bits = cells.to_arrow()
+        octets = np.frombuffer(bits.buffers()[1], np.uint8)
+        unpacked = np.unpackbits(octets, count=bits.offset + len(bits), bitorder="little")
+        return unpacked[bits.offset :].view(bool)
+    return np.concatenate([chunk.to_numpy() for chunk in nulls_as_nan(cells).get_chunks()])
+
+
+def _like(
+    dtype: Any, replaced: Callable[[], pd.Series], reading: _Reading, cells: pl.Series
+) -> Any:
     """The cells in the dtype of the column that they replace, or else in one of its family."""
-    dtype, same = old.dtype, cells.dtype == reading.dtype
+    same = cells.dtype == reading.dtype
     if isinstance(dtype, pd.ArrowDtype):
         arrow = cells.to_arrow()
         return pd.arrays.ArrowExtensionArray(
@@ -174,9 +227,8 @@ def _like(old: pd.Series, reading: _Reading, cells: pl.Series) -> Any:
         return _array(cells, nullable=getattr(dtype, "na_value", None) is pd.NA)
     if reading.categories is not None:
         return _categorical(dtype, reading.categories, cells)
-    if (
-        is_object_dtype(dtype) or reading.as_text
-    ):  # cells that did not change keep their own objects
+    if is_object_dtype(dtype) or reading.as_text:
+        old = replaced()  # cells that did not change keep their own objects
         changed = cells.ne_missing(reading.read(old))
         objects = old.to_numpy(dtype=object, copy=True)
         objects[changed.to_numpy()] = np.fromiter(cells.filter(changed).to_list(), dtype=object)

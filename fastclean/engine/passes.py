@@ -19,7 +19,7 @@ T = TypeVar("T")
 Transform = Callable[[pl.DataFrame], pl.DataFrame]
 
 SAMPLE_ROWS = 2**15
-"""The usual smallest sample. A table of no more rows is its own sample."""
+"""The scale of a sample. A table of up to four times as many rows is its own."""
 _LEAST_SAMPLE = 64  # rows, however little memory there is
 
 
@@ -42,6 +42,8 @@ class Context:
     allowance: int
     """Bytes that its states may take for each column that it reads."""
     rows_estimate: int | None = None
+    large: bool = False
+    """Whether it is known already that a sample will not hold every row."""
     notes: list[str] = field(default_factory=list)
 
 
@@ -59,7 +61,8 @@ class Solver:
         runtime, source = self.table.runtime, self.table.source
         allowance = runtime.budget.states // max(columns_read, 1)
         rows = self.table.rows or source.rows_estimate()
-        return Context(view.schema if view else source.schema, runtime, allowance, rows)
+        large = self.table.rows is not None and self._sample_size() < self.table.rows
+        return Context(view.schema if view else source.schema, runtime, allowance, rows, large)
 
     def solve(self, fit: Fit[T], view: View | None = None) -> T:
         try:
@@ -108,15 +111,20 @@ class Solver:
             self._sample = rows[:: drawn.stride], pl.concat(drawn.frames, rechunk=True)
         return dict(zip(reductions, states))
 
-    def _choose_rows(self) -> Integers:
-        """One random row from each of equal stretches, which no order in the data can fool."""
+    def _sample_size(self) -> int:
         total = self.table.count()
         affordable = self.table.runtime.budget.states // (36 * max(len(self._columns), 1))
+        at_hand = isinstance(self.table.source, FrameSource)  # so its rows need no copy
+        # Up to a point, selecting among all the rows is quicker than a pass over them.
+        if total <= min(4 * SAMPLE_ROWS, affordable * (2 if at_hand else 1)):
+            return total
         # Near n^(2/3), sorting the sample costs about as much as selecting among the values kept.
-        size = min(max(SAMPLE_ROWS, int(1.5 * total ** (2 / 3))), max(affordable, _LEAST_SAMPLE))
-        # Up to a point, selecting among all of a frame's rows is quicker than a pass over them.
-        at_hand = isinstance(self.table.source, FrameSource) and total <= 2 * affordable
-        if total <= size or (at_hand and total <= 4 * SAMPLE_ROWS):
+        wanted = max(SAMPLE_ROWS // 2, int(1.5 * total ** (2 / 3)))
+        return min(wanted, max(affordable, _LEAST_SAMPLE), total)
+
+    def _choose_rows(self) -> Integers:
+        """One random row from each of equal stretches, which no order in the data can fool."""
+        if (size := self._sample_size()) == (total := self.table.count()):
             return np.arange(total)
         spots = np.arange(size) + np.random.default_rng(0).random(size)
         return np.minimum((spots * (total / size)).astype(np.int64), total - 1)
@@ -128,7 +136,8 @@ class Solver:
         needed, transform = view.narrowed(wanted) if view else (wanted, None)
         if transform or ROW in needed:
             frame = self._with_hidden(rows, frame)
-        return Sampled(transform(frame) if transform else frame, len(rows) == self.table.rows)
+        total = self.table.count()
+        return Sampled(transform(frame) if transform else frame, len(rows) == total, total)
 
     def _with_hidden(self, rows: Integers, frame: pl.DataFrame) -> pl.DataFrame:
         marks = [marks.at(rows).alias(name) for name, marks in self.table.marks.items()]
@@ -168,8 +177,9 @@ class _Reduce:
         if self.sample_rows is not None:
             start = chunk.frame.get_column(ROW)[0] if chunk.height else 0
             low, high = np.searchsorted(self.sample_rows, [start, start + chunk.height])
-            rows = self.sample_rows[low:high] - start
-            sample = compacted(pick(chunk.frame, self.sample_columns)[rows])
+            sample = pick(chunk.frame, self.sample_columns)
+            if high - low < chunk.height:
+                sample = compacted(sample[self.sample_rows[low:high] - start])
         if self.transform:
             chunk = Chunk(self.transform(chunk.frame), chunk.index, chunk.height, chunk.scratch)
         return [reduction.reduce(chunk) for reduction in self.reductions], sample

@@ -44,6 +44,8 @@ class Sampled:
     frame: pl.DataFrame
     complete: bool
     """Whether these are all the rows, in order."""
+    rows: int
+    """Of the source."""
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ from fastclean.engine.questions import Fit, Reduction, ask
 from fastclean.engine.scratch import KeptArray, read_rows
 from fastclean.engine.slabs import Slabs
 from fastclean.engine.table import Chunk, Table
+from fastclean.kernels import wants_kernel
 
 S = TypeVar("S")
 Words = NDArray[np.uint64]
@@ -32,6 +33,7 @@ Keep = Literal["first", "last", "none"]
 _SEEDS = (0x9E3779B97F4A7C15, 0x243F6A8885A308D3)
 _BUCKET_ROWS = 2**15  # with its table, a bucket this size stays in a core's own cache
 _BYTES_PER_RECORD = 16 + 1 + 8  # the record, its mark and its position
+_BYTES_PER_HASHED = 160  # in Polars' table
 _BATCH_RECORDS = 2**20
 
 
@@ -94,15 +96,13 @@ class _Buckets(_Keyed[_Piece]):
         return _Piece(kept, starts.astype(np.int32), repeats)
 
 
-class _Hashes(_Keyed[tuple[Words, Words, Integers]]):
-    """For a table so small that loading the kernels would take far longer than the work."""
+class _Hashes(_Keyed[pl.DataFrame]):
+    """For a table that is done without kernels sooner than they load."""
 
-    def _state(
-        self, keys: pl.DataFrame, offsets: pl.Series, chunk: Chunk
-    ) -> tuple[Words, Words, Integers]:
+    def _state(self, keys: pl.DataFrame, offsets: pl.Series, chunk: Chunk) -> pl.DataFrame:
         comparable = frame_of(map(nulls_as_nan, keys))
-        first, second = (comparable.hash_rows(seed).to_numpy() for seed in _SEEDS)
-        return first, second, offsets.to_numpy().astype(np.int64)
+        first, second = (comparable.hash_rows(seed) for seed in _SEEDS)
+        return frame_of([first.alias("first"), second.alias("second"), offsets])
 
 
 def row_hashes(frame: pl.DataFrame) -> tuple[Words, Words]:
@@ -135,11 +135,12 @@ def mark_repeats(
     context: Context, table: Table, keys: tuple[str, ...], keep: Keep, match_missing: bool
 ) -> Fit[Marks]:
     rows = 2**25 if context.rows_estimate is None else context.rows_estimate
-    if rows <= passes.SAMPLE_ROWS:
-        return _sorted_marks((yield from ask(_Hashes(keys, keep, match_missing))), keep, table)
+    runtime = context.runtime
+    fits = _BYTES_PER_HASHED * rows <= runtime.budget.states and not runtime.remote
+    if rows <= passes.SAMPLE_ROWS or (fits and not wants_kernel(40 * rows)):
+        return _plain_marks((yield from ask(_Hashes(keys, keep, match_missing))), keep, table)
     from fastclean.kernels.repeats import set_bits
 
-    runtime = context.runtime
     bucket_bits = min(max(math.ceil(math.log2(rows / _BUCKET_ROWS)), 1), 11)
     pieces = yield from ask(_Buckets(keys, keep, match_missing, bucket_bits))
     marks = Marks(table.heights or [])
@@ -163,15 +164,16 @@ def mark_repeats(
     return marks
 
 
-def _sorted_marks(hashes: list[tuple[Words, Words, Integers]], keep: Keep, table: Table) -> Marks:
+def _plain_marks(hashes: list[pl.DataFrame], keep: Keep, table: Table) -> Marks:
     marks = Marks(table.heights or [])
-    located = [(a, b, base + offsets) for (a, b, offsets), base in zip(hashes, marks.bases)]
-    first, second, positions = map(np.concatenate, zip(*located))
-    order = np.lexsort([second, first])  # stable, so equal rows stay in order
-    same = (np.diff(first[order]) == 0) & (np.diff(second[order]) == 0)
+    both = pl.struct("first", "second")
+    kept = {"first": both.is_first_distinct, "last": both.is_last_distinct, "none": both.is_unique}
+    distinct = pl.concat(hashes).lazy().select(kept[keep]()).collect(engine="in-memory")
+    positions = np.concatenate(
+        [each[OFFSET].to_numpy() + at for each, at in zip(hashes, marks.bases)]
+    )
     flags = np.zeros(8 * len(marks.bits), dtype=bool)
-    flags[positions[order[1:][same]]] = keep != "last"
-    flags[positions[order[:-1][same]]] |= keep != "first"
+    flags[positions] = ~distinct.to_series().to_numpy()
     marks.bits[:] = np.packbits(flags, bitorder="little")
     return marks
 

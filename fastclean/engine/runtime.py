@@ -20,7 +20,9 @@ from fastclean.engine.scratch import Scratch
 from fastclean.files.atomic import PathLike
 from fastclean.files.source import Source
 
+S = TypeVar("S")
 T = TypeVar("T")
+WORTH_A_THREAD = 2**15  # rows
 _MOST_BUNDLED = 16
 _POOL = "fastclean-worker"
 
@@ -92,6 +94,12 @@ class Runtime:
             getattr(ctypes.CDLL(None), "malloc_trim", int)(0)
         if self._limited and "pyarrow" in sys.modules:
             sys.modules["pyarrow"].default_memory_pool().release_unused()
+
+    def each(self, function: Callable[[S], T], items: Iterable[S], rows: int) -> Iterator[T]:
+        """As `map`, on this process's threads if each item has enough `rows` to repay that."""
+        if rows < WORTH_A_THREAD:
+            return map(function, items)
+        return self.run((functools.partial(function, item) for item in items), local=True)
 
     def run_light(self, tasks: Iterable[Callable[[], T]], count: int) -> Iterator[T]:
         """As `run`, for about `count` tasks that neither carry rows nor return them.

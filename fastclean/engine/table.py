@@ -12,8 +12,10 @@ from fastclean.engine.marks import Bits, Marks, unpack
 from fastclean.engine.runtime import Runtime
 from fastclean.engine.scratch import Scratch
 from fastclean.files.source import FramePart, FrameSource, Part, Source
+from fastclean.kernels import wants_kernel
 
 T = TypeVar("T")
+_KERNEL_SAVES = 30  # nanoseconds for each row of a usual job
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Table:
         self.stored: tuple[str, ...] = ()
         self._store: list[Part | None] = []
         self._passes = 0
+        wants_kernel(_KERNEL_SAVES * (source.rows_estimate() or 0))  # so a large job loads them
 
     def store(self, columns: Collection[str]) -> None:
         """Have the first pass keep these columns, so that later ones need not read the source."""

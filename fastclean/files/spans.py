@@ -4,20 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastclean.columns.axis import Integers
+from fastclean.kernels import wants_kernel
 
 Buffer = bytes | NDArray[np.uint8]
 """Bytes to write. Unlike a memoryview, it pickles."""
 
-_SPAN_COST = 200
-"""Copying a stretch in Python takes as long as searching this many bytes in NumPy."""
-_patience = 2**27
-
-
-def wants_kernel(work: int) -> bool:
-    """Small files do without Numba: it is loaded once it would have saved what that costs."""
-    global _patience
-    _patience -= work
-    return _patience < 0
+_SPAN_COST = 200  # nanoseconds to copy a stretch in Python; searching a byte in NumPy takes one
 
 
 def positions(data: bytes, *wanted: int) -> Integers:

@@ -1,1 +1,14 @@
-"""Arrays in, arrays out. The only package that imports Numba, so import it on first use."""
+"""Arrays in, arrays out. Only these modules import Numba, so import them on first use.
+
+Loading Numba takes longer than a whole job on a million rows. So the common kernels have a plain
+form, which gives the same bits, and a process uses that until loading would pay.
+"""
+
+_patience = 2**27  # nanoseconds
+
+
+def wants_kernel(nanoseconds: int) -> bool:
+    """Whether to use a kernel that would save about this long. Once true, it stays true."""
+    global _patience
+    _patience -= nanoseconds
+    return _patience < 0

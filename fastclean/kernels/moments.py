@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fastclean.kernels.jit import Addresses, Floats, addresses, column_at, summing_kernel
+from fastclean.kernels.jit import Addresses, Floats, addresses, column_at, kernel, summing_kernel
 
 _BLOCK = 512
 
@@ -60,3 +60,19 @@ def _centred_products(columns: Addresses, rows: int, means: Floats, products: Fl
             means[j] += steps[j] * share
         count += found
     return count
+
+
+@kernel
+def lane_sums(values: Floats, centre: float, lanes: int) -> Floats:
+    """Of the finite values' distances from `centre`: the count, sum and sum of squares by lane."""
+    totals = np.zeros((3, lanes))
+    counts, sums, squares = totals[0], totals[1], totals[2]
+    for start in range(0, len(values), lanes):
+        block = values[start : start + lanes]
+        for i in range(len(block)):
+            usable = abs(block[i]) < np.inf
+            distance = block[i] - centre if usable else 0.0
+            counts[i] += usable
+            sums[i] += distance
+            squares[i] += distance * distance
+    return totals

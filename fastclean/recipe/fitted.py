@@ -14,7 +14,7 @@ from fastclean.engine.table import Table
 from fastclean.errors import FastcleanWarning, OptionError
 from fastclean.files.atomic import PathLike, replacing
 from fastclean.files.source import Source
-from fastclean.recipe.applying import to_frame, to_plan
+from fastclean.recipe.applying import at_hand, to_frame, to_plan
 from fastclean.recipe.fitting import Prepared, prepare
 from fastclean.recipe.recipe import Recipe
 from fastclean.recipe.stages import Plan, plan
@@ -68,6 +68,7 @@ class FittedRecipe:
 
         def job(table: Table) -> Any:
             planned, rules = chosen.bound_to(table.source)
+            table = at_hand(planned, table)
             prepare(planned, table, rules, applying=True)
             return to_frame(planned, rules, table)
 

@@ -9,7 +9,8 @@ from fastclean.engine.inputs import Data, as_source, is_in_memory, split_options
 from fastclean.engine.table import Table
 from fastclean.errors import OptionError
 from fastclean.files.atomic import PathLike
-from fastclean.recipe.applying import to_frame, to_plan
+from fastclean.files.source import Source
+from fastclean.recipe.applying import at_hand, to_frame, to_plan
 from fastclean.recipe.fitting import prepare
 from fastclean.recipe.stages import Plan, plan
 from fastclean.recipe.summary import html_table, steps_table
@@ -45,15 +46,14 @@ class Recipe:
         >>> fitted.transform(pl.DataFrame({"x": [None, 7]}))["x"].to_list()
         [2, 7]
         """
-        return with_table(data, options, lambda table: self._fit(table)[1]).announced()
 
-    def _fit(self, table: Table, applying: bool = False) -> tuple[Plan, "FittedRecipe"]:
-        from fastclean.recipe.fitted import FittedRecipe
+        def job(table: Table) -> "FittedRecipe":
+            return _fit(self._plan(table.source), table)
 
-        planned = plan(self.steps, table.source.schema, table.source)
-        fitted = FittedRecipe.of(planned, prepare(planned, table, applying=applying), table.source)
-        fitted.notes.extend(table.runtime.notes)
-        return planned, fitted
+        return with_table(data, options, job).announced()
+
+    def _plan(self, source: Source) -> Plan:
+        return plan(self.steps, source.schema, source)
 
     @overload
     def fit_transform(self, data: pl.DataFrame, **options: Any) -> pl.DataFrame: ...
@@ -65,7 +65,9 @@ class Recipe:
         """Fit, and give the cleaned data: of the kind given, or a LazyFrame for a path."""
 
         def job(table: Table) -> tuple["FittedRecipe", Any]:
-            planned, fitted = self._fit(table, applying=is_in_memory(data))
+            planned = self._plan(table.source)
+            table = at_hand(planned, table) if is_in_memory(data) else table
+            fitted = _fit(planned, table, applying=is_in_memory(data))
             rules = fitted.completion(imputation).rules
             if is_in_memory(data):
                 return fitted, to_frame(planned, rules, table)
@@ -78,8 +80,7 @@ class Recipe:
 
     def explain(self, data: Data, **options: Any) -> str:
         """The stages and the output columns, from the schema alone."""
-        source = as_source(data, **split_options(options)[1])
-        return str(plan(self.steps, source.schema, source))
+        return str(self._plan(as_source(data, **split_options(options)[1])))
 
     def save(self, path: PathLike) -> None:
         """Write TOML: a `[[step]]` table for each step."""
@@ -98,3 +99,11 @@ class Recipe:
 
     def _repr_html_(self) -> str:
         return html_table(steps_table(self.steps), "Recipe")
+
+
+def _fit(planned: Plan, table: Table, applying: bool = False) -> "FittedRecipe":
+    from fastclean.recipe.fitted import FittedRecipe
+
+    fitted = FittedRecipe.of(planned, prepare(planned, table, applying=applying), table.source)
+    fitted.notes.extend(table.runtime.notes)
+    return fitted

@@ -66,7 +66,7 @@ def plan(steps: Sequence[Step], schema: pl.Schema, source: Source | None = None)
                 f"column {name!r} has a name that fastclean keeps for itself. Rename it."
             )
     planned: list[Planned] = []
-    columns, added = pl.Schema(schema), set[str]()
+    columns, added = schema, set[str]()
     for index, step in enumerate(steps):
         with blaming(index, step):
             _check_order(step, planned)
@@ -78,7 +78,7 @@ def plan(steps: Sequence[Step], schema: pl.Schema, source: Source | None = None)
                     raise ColumnError(why) from None
                 raise
             _check_new(step, footprint, columns)
-        columns.update({**footprint.changes, **footprint.adds})
+        columns = pl.Schema({**columns, **footprint.changes, **footprint.adds}, check_dtypes=False)
         added.update(footprint.adds)
         stage = max((_earliest(footprint, earlier) for earlier in planned), default=0)
         planned.append(Planned(index, step, footprint, stage))

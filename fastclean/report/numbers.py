@@ -14,9 +14,10 @@ from fastclean.engine.questions import Fit, ask, gather
 from fastclean.report import words
 from fastclean.stats.counted import Counted, Lump
 from fastclean.stats.frequencies import CountBelow, Frequencies, Outline
-from fastclean.stats.population import Population, population_of
+from fastclean.stats.population import Population
 from fastclean.stats.selection import Window, merged
 from fastclean.stats.shapes import Histogram, bin_edges
+from fastclean.stats.whole import population_of
 from fastclean.steps.outliers import IqrOutliers, MadOutliers, SigmaOutliers
 
 Fences = tuple[float, float]

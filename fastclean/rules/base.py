@@ -5,9 +5,11 @@ A rule's edits all see the table as it was before the rule, plus the rule's `Let
 """
 
 import dataclasses
+import functools
+import operator
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import msgspec
 import polars as pl
@@ -104,6 +106,9 @@ class Rule(
 ):
     """What a step learned. Its fields are saved as they are, so they are part of the format."""
 
+    numbered: ClassVar[bool] = False
+    """Whether its edits read `ROW`."""
+
     def edits(self, schema: pl.Schema) -> Sequence[Edit]:
         raise NotImplementedError
 
@@ -134,6 +139,13 @@ class MarkingRule(Rule, frozen=True):
     def marks(self, context: Context, table: Table, columns: tuple[str, ...]) -> Fit[Marks]:
         """`columns` are those that the step reads in this input."""
         raise NotImplementedError
+
+
+def any_of(tests: Sequence[pl.Expr]) -> pl.Expr:
+    """For two or three tests, `|` is quicker than `any_horizontal`, both to build and to run."""
+    if not 0 < len(tests) <= 4:
+        return pl.any_horizontal(tests or False)
+    return functools.reduce(operator.or_, tests)
 
 
 def flag_or_drop(column: str | None, where: pl.Expr, flag: str | None) -> Edit:

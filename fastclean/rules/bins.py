@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from fastclean.columns.axis import Axis, Floats, to_floats
 from fastclean.columns.missing import is_missing
 from fastclean.columns.names import col
+from fastclean.kernels import wants_kernel
 from fastclean.rules.base import Add, Edit, Rule, Statistic
-from fastclean.rules.blocks import KERNEL_ROWS, map_blocks
+from fastclean.rules.blocks import map_blocks
 
 Output = Literal["index", "label", "mean", "median"]
 
@@ -81,7 +82,7 @@ def output_dtype(output: Output, dtype: pl.DataType) -> pl.DataType:
 
 def bin_of(values: Floats, edges: Floats) -> NDArray[np.int32]:
     """Bins are closed on the right. NaN gets -1."""
-    if len(values) < KERNEL_ROWS:
+    if not wants_kernel(8 * len(values)):
         return np.where(np.isnan(values), -1, edges.searchsorted(values)).astype(np.int32)
     from fastclean.kernels.bins import bin_indexes
 

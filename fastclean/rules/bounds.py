@@ -1,8 +1,6 @@
 """Values outside a lower and an upper bound."""
 
-import functools
 import math
-import operator
 import sys
 from collections.abc import Iterator
 from typing import Literal
@@ -13,7 +11,7 @@ import polars as pl
 
 from fastclean.columns.axis import EXACT_BELOW, Axis, Floats
 from fastclean.columns.names import col
-from fastclean.rules.base import Add, Change, Drop, Edit, Flag, Rule, Statistic
+from fastclean.rules.base import Add, Change, Drop, Edit, Flag, Rule, Statistic, any_of
 from fastclean.rules.constants import Constants, Lookup
 
 Action = Literal["flag", "null", "clip", "drop"]
@@ -72,7 +70,7 @@ class Bounds(Rule, frozen=True):
             beyond.append(above & value.is_not_nan() if dtype.is_float() else above)
         if not math.isnan(lower[0]):
             beyond.append(value < lookup.floats(np.maximum(lower, -largest)))
-        outside = functools.reduce(operator.or_, beyond or [pl.lit(False) & value.is_null()])
+        outside = any_of(beyond or [pl.lit(False) & value.is_null()])
         if self.action == "null":
             return [Change(name, outside, pl.when(outside).then(None).otherwise(col(name)))]
         return [
@@ -102,12 +100,13 @@ def _clip(axis: Axis, dtype: pl.DataType, lower: Floats, upper: Floats, lookup: 
     value = col(axis.column)
     if dtype == pl.Null:
         return Change(axis.column, value.is_not_null(), value)
-    low = axis.cells(np.where(np.isnan(lower), -np.inf, lower), dtype, "up")
-    high = axis.cells(np.where(np.isnan(upper), np.inf, upper), dtype, "down")
-    if dtype != pl.Float64:
+    lowest, highest = np.fmax(lower, -np.inf), np.fmin(upper, np.inf)  # in place of NaN
+    if dtype == pl.Float64:
+        floor, ceiling = (lookup.floats(bound + axis.origin) for bound in [lowest, highest])
+    else:
+        low, high = axis.cells(lowest, dtype, "up"), axis.cells(highest, dtype, "down")
         ordered = low <= high  # not so where no value of the dtype lies between the bounds
-        low, high = low.zip_with(ordered, high), high.zip_with(ordered, low)
-    floor, ceiling = lookup(low), lookup(high)
+        floor, ceiling = lookup(low.zip_with(ordered, high)), lookup(high.zip_with(ordered, low))
     below, above = value < floor, value > ceiling
     if dtype.is_float():
         above &= value.is_not_nan()

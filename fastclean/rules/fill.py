@@ -4,9 +4,10 @@ import math
 import re
 from collections.abc import Iterator
 
+import numpy as np
 import polars as pl
 
-from fastclean.columns.axis import EXACT_BELOW, Axis, Floats
+from fastclean.columns.axis import EXACT_BELOW, Axis, Floats, to_floats
 from fastclean.columns.missing import is_label, is_missing
 from fastclean.columns.names import col
 from fastclean.errors import ColumnError, OptionError
@@ -28,7 +29,7 @@ class FillNumber(Rule, frozen=True):
             values = self.constants.values(axis.column, self.statistic)
             given = schema[axis.column]
             dtype = axis.dtype if given == pl.Null else filled_dtype(given, self.keep_dtype)
-            value = None if math.isnan(values[0]) else lookup(self._cells(axis, values, dtype))
+            value = None if math.isnan(values[0]) else self._value(axis, values, dtype, lookup)
             edits += fill(axis.column, given, value, dtype, self.indicator)
         return [*lookup.edits(), *edits]
 
@@ -36,13 +37,15 @@ class FillNumber(Rule, frozen=True):
         for axis in self.axes:
             yield from self.constants.statistics(axis)
 
-    def _cells(self, axis: Axis, values: Floats, dtype: pl.DataType) -> pl.Series:
+    def _value(self, axis: Axis, values: Floats, dtype: pl.DataType, lookup: Lookup) -> pl.Expr:
+        if dtype == pl.Float64:
+            return lookup.floats(values + axis.origin)
         if not axis.spans(values, dtype):
             raise ColumnError(
                 f"column {axis.column!r} is {dtype}, which cannot hold the {self.statistic} that "
                 "was fitted. Cast it to a wider dtype, or fit again."
             )
-        return axis.cells(values, dtype, "nearest")
+        return lookup(axis.cells(values, dtype, "nearest"))
 
 
 class FillValue(Rule, frozen=True):
@@ -113,7 +116,7 @@ def as_cells(values: pl.Series, name: str, dtype: pl.DataType) -> pl.Series:
         if is_label(given):
             fits = is_label(dtype) or dtype.is_temporal()
         elif given.is_numeric() and dtype.is_float():
-            fits = cast.is_infinite().sum() == values.cast(pl.Float64).is_infinite().sum()
+            fits = np.isinf(to_floats(cast)).sum() == np.isinf(to_floats(values)).sum()
         else:
             same_kind = given.is_numeric() == dtype.is_numeric() and not is_label(dtype)
             zoned = getattr(dtype, "time_zone", None) is not None

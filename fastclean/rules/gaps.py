@@ -1,15 +1,15 @@
 """Codes that stand for a gap, and rows that have one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 import polars as pl
 
 from fastclean.columns.axis import literal
 from fastclean.columns.missing import is_label, is_missing
-from fastclean.columns.names import col
+from fastclean.columns.names import by_dtype, col
 from fastclean.errors import ColumnError
-from fastclean.rules.base import Change, Edit, Rule, Statistic, flag_or_drop
+from fastclean.rules.base import Change, Edit, Rule, Statistic, any_of, flag_or_drop
 from fastclean.rules.fill import as_cells
 
 _FEW_CODES = 4  # up to here, comparing with each is faster than hashing
@@ -21,14 +21,12 @@ class Blank(Rule, frozen=True):
 
     def edits(self, schema: pl.Schema) -> list[Edit]:
         edits: list[Edit] = []
-        for name, codes in self.codes.items():
+        for name, cells in by_dtype(self.codes, schema, _matched).items():
             value = col(name)
-            cells = pl.concat([cells_for(code, name, schema[name]) for code in codes])
-            if len(cells) > _FEW_CODES:
+            if isinstance(cells, pl.Series):
                 coded = value.is_in(cells.implode())
             else:
-                tests = [value == literal(cells.slice(index, 1)) for index in range(len(cells))]
-                coded = pl.any_horizontal(tests or value.is_null() & False)
+                coded = any_of([value == cell for cell in cells] or [value.is_null() & False])
             edits.append(Change(name, coded, pl.when(~coded).then(value)))
         return edits
 
@@ -44,7 +42,17 @@ class Incomplete(Rule, frozen=True):
 
     def edits(self, schema: pl.Schema) -> list[Edit]:
         gaps = [is_missing(name, schema[name]) for name in self.columns or schema]
-        return [flag_or_drop(None, pl.any_horizontal(gaps or False), self.flag)]
+        return [flag_or_drop(None, any_of(gaps), self.flag)]
+
+
+def _matched(
+    codes: Sequence[pl.Series], name: str, dtype: pl.DataType
+) -> pl.Series | list[pl.Expr]:
+    """The cells that the codes stand for: as literals, if they are few."""
+    cells = pl.concat([cells_for(code, name, dtype) for code in codes])
+    if len(cells) > _FEW_CODES:
+        return cells
+    return [literal(cells.slice(index, 1)) for index in range(len(cells))]
 
 
 def cells_for(code: pl.Series, name: str, dtype: pl.DataType) -> pl.Series:

@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 
 from fastclean.columns.axis import Axis, Floats, to_floats
+from fastclean.kernels import wants_kernel
 from fastclean.rules.base import Edit, Rule, Statistic, flag_or_drop
-from fastclean.rules.blocks import KERNEL_ROWS, map_blocks
+from fastclean.rules.blocks import map_blocks
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Distance:
     def of(self, features: Sequence[Floats]) -> Floats:
         """Both ways do the same arithmetic, so chunk sizes do not show in the result."""
         centre, factors = np.array(self.centre), 1 / np.array(self.scale)
-        if len(features[0]) >= KERNEL_ROWS:
+        if wants_kernel(len(features) * len(features[0])):
             from fastclean.kernels.distance import distances_from
             from fastclean.kernels.jit import addresses
 

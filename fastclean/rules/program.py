@@ -22,9 +22,11 @@ from fastclean.rules.base import (
     MarkingRule,
     Refuse,
     Rule,
+    any_of,
 )
 
 _ENGINE_COLUMNS = {ROW: pl.Int64(), OFFSET: pl.UInt32(), MARK: pl.Boolean()}
+_WORKING = pl.selectors.starts_with(HIDDEN)
 
 
 def mark_name(step: int) -> str:
@@ -54,7 +56,8 @@ class Block:
 
     step: int
     edits: Sequence[Edit]
-    marked: bool = False
+    marked: bool
+    numbered: bool
 
     @cached_property
     def traces(self) -> list[Trace]:
@@ -91,7 +94,7 @@ class Block:
                 outputs.append(col(trace.edit.column).alias(trace.old))
                 copies.append(col(trace.edit.column).alias(trace.new))
         if drops:
-            plan = plan.filter(~pl.any_horizontal(drops).fill_null(False))
+            plan = plan.filter(~any_of(drops).fill_null(False))
         for columns in filter(None, [outputs, copies]):
             plan = plan.with_columns(columns)
         return plan
@@ -130,7 +133,7 @@ class Program:
     )
 
     def then(self, step: int, rule: Rule) -> "Program":
-        block = Block(step, rule.edits(self.schema), isinstance(rule, MarkingRule))
+        block = Block(step, rule.edits(self.schema), isinstance(rule, MarkingRule), rule.numbered)
         return Program(self.input_schema, (*self.blocks, block))
 
     @cached_property
@@ -146,13 +149,17 @@ class Program:
     def traces(self) -> Iterator[Trace]:
         return (trace for block in self.blocks for trace in block.traces)
 
+    @property
+    def numbered(self) -> bool:
+        return any(block.numbered for block in self.blocks)
+
     @cached_property
     def reads(self) -> set[str]:
         """The columns that its edits read or change, those of the engine included."""
         return self._prune(None)[0]
 
     def apply(self, plan: pl.LazyFrame, traced: bool = False) -> pl.LazyFrame:
-        """The plan's input has the marks, and `ROW` if it `reads` that. Working columns stay."""
+        """The plan's input has the marks, and `ROW` if it is `numbered`. Working columns stay."""
         dropped: list[str] = []
         for block in self.blocks:
             plan = block.apply(plan, dropped if traced else None)
@@ -194,7 +201,7 @@ class Program:
 
 
 def visible(plan: pl.LazyFrame) -> pl.LazyFrame:
-    return plan.select(pl.exclude(f"^{HIDDEN}.*$"))
+    return plan.drop(_WORKING)
 
 
 def _dependencies(edit: Edit) -> tuple[set[str], Sequence[pl.Expr]]:

@@ -4,7 +4,7 @@ Learned bounds are floats on an `Axis`. These are compared in the column's own d
 one axis is exact at both 0 and 2^63, nor at a Decimal's 38th digit.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 
@@ -13,9 +13,9 @@ import polars as pl
 
 from fastclean.columns.axis import Axis, Rounding, literal, unit_of
 from fastclean.columns.missing import is_label
-from fastclean.columns.names import col
+from fastclean.columns.names import by_dtype, col
 from fastclean.errors import ColumnError
-from fastclean.rules.base import Change, Edit, Rule, Statistic, flag_or_drop
+from fastclean.rules.base import Change, Edit, Rule, Statistic, any_of, flag_or_drop
 from fastclean.rules.bounds import Action
 from fastclean.rules.fill import as_cells
 
@@ -27,23 +27,25 @@ class Range(Rule, frozen=True):
     suffix: str
 
     def edits(self, schema: pl.Schema) -> list[Edit]:
-        return [self._act(name, schema[name]) for name in self.limits]
+        return [self._act(name, schema[name], *ends) for name, ends in self.ends(schema).items()]
+
+    def ends(self, schema: pl.Schema) -> dict[str, list[pl.Expr | None]]:
+        """Each column's bounds in its dtype. Raises if they do not suit it."""
+        return by_dtype(self.limits, schema, _ends)
 
     def statistics(self) -> Iterator[Statistic]:
         for name, (lower, upper) in self.limits.items():
             yield from (Statistic(name, "lower", lower), Statistic(name, "upper", upper))
 
-    def _act(self, name: str, dtype: pl.DataType) -> Edit:
-        value, (lower, upper) = col(name), self.limits[name]
-        low, high = _inward(lower, name, dtype, "up"), _inward(upper, name, dtype, "down")
-        if low is not None and high is not None and (low > high).item():
-            raise _no_room(name, dtype)
-        floor, ceiling = (None if cell is None else literal(cell) for cell in (low, high))
+    def _act(
+        self, name: str, dtype: pl.DataType, floor: pl.Expr | None, ceiling: pl.Expr | None
+    ) -> Edit:
+        value = col(name)
         tests = [] if floor is None else [value < floor]
         if ceiling is not None:  # to Polars, NaN is the largest number
             above = value > ceiling
             tests.append(above & value.is_not_nan() if dtype.is_float() else above)
-        outside = pl.any_horizontal(tests or value.is_not_null())
+        outside = any_of(tests or [value.is_not_null()])
         if self.action == "clip":
             return Change(name, outside, value.clip(floor, ceiling) if tests else value)
         if self.action == "null":
@@ -69,6 +71,13 @@ def nearest_cell(given: pl.Series, name: str, dtype: pl.DataType, rounding: Roun
         return given.cast(pl.Float64).cast(dtype)
     exact = Fraction(str((given.to_physical() if dtype.is_temporal() else given)[0]))
     return replace(axis, origin=exact).cells(np.zeros(1), dtype, rounding)  # type: ignore[arg-type]
+
+
+def _ends(limits: Sequence[pl.Series], name: str, dtype: pl.DataType) -> list[pl.Expr | None]:
+    low, high = _inward(limits[0], name, dtype, "up"), _inward(limits[1], name, dtype, "down")
+    if low is not None and high is not None and (low > high).item():
+        raise _no_room(name, dtype)
+    return [None if cell is None else literal(cell) for cell in (low, high)]
 
 
 def _inward(

@@ -1,5 +1,6 @@
 """The edges of bins, and the mean or median of each."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,18 +9,17 @@ from fastclean.columns.axis import Axis, Floats, Integers
 from fastclean.engine.passes import Context
 from fastclean.engine.questions import Fit, Reduction, ask
 from fastclean.engine.table import Chunk
+from fastclean.kernels import wants_kernel
 from fastclean.rules.bins import bin_of
-from fastclean.rules.blocks import KERNEL_ROWS
 from fastclean.stats.moments import finite
-from fastclean.stats.population import population_of
 from fastclean.stats.ranks import Hinge, Quantile
+from fastclean.stats.whole import quantiles_of
 
 
-def equal_depth(axis: Axis, bins: int, context: Context) -> Fit[Floats | None]:
-    """The inner edges, ties included, or None if the column has no finite value."""
-    population = yield from population_of(axis, context)
-    count, edges = yield from population.quantiles([Quantile(i / bins) for i in range(1, bins)])
-    return np.concatenate(edges) if count.item() else None
+def equal_depth(axes: Sequence[Axis], bins: int, context: Context) -> Fit[list[Floats | None]]:
+    """Each column's inner edges, ties included, or None if it has no finite value."""
+    found = yield from quantiles_of(axes, [Quantile(i / bins) for i in range(1, bins)], context)
+    return [None if np.isnan(edges[0]) else edges for edges in found]
 
 
 def equal_width(axis: Axis, bins: int) -> Fit[Floats | None]:
@@ -42,10 +42,9 @@ def bin_medians(axis: Axis, edges: tuple[float, ...], context: Context) -> Fit[F
     middles = (np.cumsum(counts) - (counts + 1) / 2)[counts > 0].tolist()
     medians = np.full(len(counts), np.nan)
     if middles:
-        population = yield from population_of(axis, context)
         last = max(counts.sum() - 1, 1)
-        _, found = yield from population.quantiles([_AtRank(at / last, at) for at in middles])
-        medians[counts > 0] = np.concatenate(found)
+        ranks = [_AtRank(at / last, at) for at in middles]
+        [medians[counts > 0]] = yield from quantiles_of([axis], ranks, context)
     return medians
 
 
@@ -93,7 +92,7 @@ class _Totals(Reduction[Floats]):
 
     def reduce(self, chunk: Chunk) -> Floats:
         values, edges = self.axis.numbers(chunk.frame), np.array(self.edges)
-        if len(values) >= KERNEL_ROWS:
+        if wants_kernel(2 * len(values)):
             from fastclean.kernels.bins import bin_totals
 
             return bin_totals(values, bin_of(values, edges), len(edges) + 1)

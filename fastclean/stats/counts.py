@@ -10,6 +10,7 @@ from fastclean.columns.missing import as_key
 from fastclean.columns.names import HIDDEN, col, pick
 from fastclean.engine.budget import MB, Budget, too_small
 from fastclean.engine.passes import Context
+from fastclean.engine.plans import collected
 from fastclean.engine.questions import Fit, Reduction, ask, gather
 from fastclean.engine.scratch import Scratch, compacted
 from fastclean.engine.table import Chunk
@@ -33,8 +34,11 @@ class Tally:
     size: float = 0
     spilled: dict[int, list[Part]] = field(default_factory=dict)
     depth: int = 0
+    distinct: bool = False
+    """Whether there is one frame, in which no key repeats."""
 
-    def add(self, frame: pl.DataFrame) -> None:
+    def add(self, frame: pl.DataFrame, distinct: bool = False) -> None:
+        self.distinct = distinct and not self.frames
         self.frames.append(frame)
         self.size += _OVERHEAD * (frame.estimated_size() + 8 * frame.height)
         if self.size > self.allowance and len(self.frames) > 1:
@@ -47,7 +51,7 @@ class Tally:
     def partitions(self) -> Iterator[pl.DataFrame]:
         """At least one frame. Each key is in just one, once, with its whole count."""
         if not self.spilled:
-            yield self._combined()
+            yield self.frames[0] if self.distinct else self._combined()
             return
         self._spill()
         for _, parts in sorted(self.spilled.items()):
@@ -84,7 +88,8 @@ class Counts(Reduction[Tally]):
         early = [as_key(n, t) if t.is_float() else col(n) for n, t in zip(self.keys, dtypes)]
         counts = chunk.frame.lazy().group_by(early).agg(pl.len().cast(pl.Int64).alias(COUNT))
         tally = Tally(self.keys, chunk.scratch, self.allowance)
-        tally.add(counts.with_columns(map(as_key, self.keys, dtypes)).collect())
+        counts = counts.with_columns(map(as_key, self.keys, dtypes))
+        tally.add(collected(counts, chunk.frame.height), distinct=True)
         return tally
 
     def merge(self, earlier: Tally, later: Tally) -> Tally:

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -10,11 +11,15 @@ from fastclean.columns.axis import Axis, Integers, Numbers
 from fastclean.columns.missing import as_key
 from fastclean.columns.names import HIDDEN, col, pick
 from fastclean.engine.passes import Context, Solver
-from fastclean.engine.questions import Fit, Sample, ask, gather
+from fastclean.engine.questions import Fit, Reduction, Sample, ask, gather
 from fastclean.engine.runtime import Runtime
-from fastclean.engine.table import Table
-from fastclean.stats.population import Held, Measure, Measured, measure_whole
+from fastclean.engine.table import Chunk, Table
+from fastclean.kernels import wants_kernel
+from fastclean.stats.counts import GroupLimit
+from fastclean.stats.held import Held
+from fastclean.stats.population import Measure, Measured
 from fastclean.stats.shuffle import Batch, Shuffled, shuffle
+from fastclean.stats.whole import computed, measure_each
 
 _ROWS = HIDDEN + "rows"
 _LEAST_READ = 2**15  # values that a batch takes from each chunk, for the read to be worth its cost
@@ -28,10 +33,9 @@ def measure_groups(
     With no `by`, there are no keys and all the rows are one group.
     """
     if not by:
-        return None, (yield from gather(measure_whole(c, measure, context) for c in columns))
-    sample = yield from ask(Sample((*by, *(name for c in columns for name in c.columns))))
-    if sample.complete:
-        keys, measured = _measure_frame(sample.frame, columns, measure, by)
+        return None, (yield from measure_each(columns, measure, context))
+    if found := (yield from _measure_whole_table(columns, measure, by, context)):
+        keys, measured = found
     else:
         shuffled = yield from shuffle(columns, by, context)
         measured = _measure_shuffled(shuffled, len(columns), measure, context.runtime)
@@ -41,24 +45,59 @@ def measure_groups(
     return keys, [{name: m[name][places] for name in m} for m in measured]
 
 
-def _measure_frame(
-    frame: pl.DataFrame, columns: Sequence[Numbers], measure: Measure, by: tuple[str, ...]
-) -> tuple[pl.DataFrame, list[Measured]]:
-    """For a small table, which is not worth loading kernels for."""
-    keys = [as_key(name, frame.schema[name]) for name in by]
+def _measure_whole_table(
+    columns: Sequence[Numbers], measure: Measure, by: tuple[str, ...], context: Context
+) -> Fit[tuple[pl.DataFrame, list[Measured]] | None]:
+    """None, unless the table fits in memory and is not worth loading kernels for."""
+    names = tuple(dict.fromkeys([*by, *(name for c in columns for name in c.columns)]))
+    sample = yield from ask(Sample(names))
+    frame, runtime = sample.frame, context.runtime
+    if not sample.complete:
+        size = pick(frame, names).estimated_size() * sample.rows / max(frame.height, 1)
+        fits = GroupLimit.of(by, len(columns), context).allows(sample.rows, size)
+        if not fits or runtime.remote or wants_kernel(10 * len(names) * sample.rows):
+            return None
+        frame = pl.concat((yield from ask(_Rows(names))))
+    keys = [as_key(name, frame.get_column(name).dtype) for name in by]
     numbered = pick(frame, by).lazy().with_row_index(_ROWS)
     groups = numbered.group_by(keys).agg(_ROWS).collect(engine="in-memory")
     members = groups.drop_in_place(_ROWS)
     order = members.explode(empty_as_null=False).to_numpy()
     rows = members.list.len().to_numpy().astype(np.int64)
-    return groups, [Held.of(c.numbers(frame)[order], rows).measured(measure) for c in columns]
+    if not sample.complete and rows.max(initial=0) > _most_held(runtime):
+        return None  # a shuffle would add up such a group in another order
+
+    def measured(values: Numbers) -> Measured:
+        return Held.of(values.numbers(frame).take(order), rows).measured(measure)
+
+    work = (computed(functools.partial(measured, values), frame.height) for values in columns)
+    return groups, (yield from gather(work))
+
+
+@dataclass(frozen=True)
+class _Rows(Reduction[list[pl.DataFrame]]):
+    names: tuple[str, ...]
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.names
+
+    def reduce(self, chunk: Chunk) -> list[pl.DataFrame]:
+        return [pick(chunk.frame, self.names)]
+
+    def merge(self, earlier: list[pl.DataFrame], later: list[pl.DataFrame]) -> list[pl.DataFrame]:
+        return earlier + later
+
+
+def _most_held(runtime: Runtime) -> int:
+    """A row of a batch takes 8 bytes, and up to 24 more while it is found and measured."""
+    return min(4 * runtime.budget.chunk.rows, runtime.budget.chunk.bytes // 8)
 
 
 def _measure_shuffled(
     shuffled: Shuffled, columns: int, measure: Measure, runtime: Runtime
 ) -> list[Measured]:
-    # A row of a batch takes 8 bytes, and up to 24 more while it is found and measured.
-    most = min(4 * runtime.budget.chunk.rows, runtime.budget.chunk.bytes // 8)
+    most = _most_held(runtime)
     usual = max(runtime.budget.chunk.rows, _LEAST_READ * len(shuffled.pieces))
     none = Held.of(np.empty(0), np.empty(0, dtype=np.int64)).measured(measure)
     results: list[Measured] = [

@@ -7,6 +7,9 @@ import numpy as np
 from fastclean.columns.axis import Floats, Numbers
 from fastclean.engine.questions import Reduction
 from fastclean.engine.table import Chunk
+from fastclean.kernels import wants_kernel
+
+_LANES = 256
 
 
 @dataclass(frozen=True)
@@ -29,10 +32,14 @@ class Moments(Reduction[Spread]):
         return self.values.columns
 
     def reduce(self, chunk: Chunk) -> Spread:
-        from fastclean.kernels.moments import centred_products
-
-        count, means, products = centred_products([self.values.numbers(chunk.frame)])
-        return Spread(count, float(means[0]), float(products[0, 0]))
+        values = self.values.numbers(chunk.frame)
+        if not len(some := finite(values[:_LANES])) and not len(some := finite(values)):
+            return Spread(0, 0.0, 0.0)
+        with np.errstate(over="ignore", invalid="ignore"):
+            # Measuring from one of the values gives a constant column no spread at all.
+            count, total, _ = _lane_sums(values, some[0]).sum(axis=1)
+            _, rest, squares = _lane_sums(values, mean := some[0] + total / count).sum(axis=1)
+            return Spread(int(count), float(mean), max(float(squares - rest * rest / count), 0.0))
 
     def merge(self, earlier: Spread, later: Spread) -> Spread:
         if not (earlier.count and later.count):
@@ -41,6 +48,18 @@ class Moments(Reduction[Spread]):
         share = later.count / count
         squares = earlier.squares + later.squares + step * step * earlier.count * share
         return Spread(count, earlier.mean + step * share, squares)
+
+
+def _lane_sums(values: Floats, centre: float) -> Floats:
+    """Value i goes to lane i mod `_LANES`, which fixes the order of additions in both forms."""
+    if wants_kernel(len(values)):
+        from fastclean.kernels.moments import lane_sums
+
+        return lane_sums(values, centre, _LANES)
+    rows = np.concatenate([values, np.full(-len(values) % _LANES, np.nan)]).reshape(-1, _LANES)
+    usable = np.isfinite(rows)
+    distances = np.where(usable, rows - centre, 0.0)
+    return np.array([each.sum(axis=0) for each in [usable, distances, distances * distances]])
 
 
 def finite(values: Floats) -> Floats:

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from fastclean.columns.axis import Floats, Integers, Numbers
 from fastclean.engine.questions import Compute, Fit, Reduction, ask
 from fastclean.engine.table import Chunk
+from fastclean.kernels import wants_kernel
 
 Window = tuple[float, float]
 """Both ends are inside."""
@@ -57,6 +58,19 @@ class Spans:
         common = set(spaced[1:][spaced[1:] == spaced[:-1]].tolist())
         return cls.of(windows, (x for x in common if any(a <= x <= b for a, b in windows)))
 
+    def census(self, values: Floats) -> tuple[Integers, Floats]:
+        """How many values are below each edge, and the values in the spans that are kept."""
+        if wants_kernel(2 * len(values)):
+            from fastclean.kernels.windows import census
+
+            return census(values, self.edges, self.is_kept)
+        below, inside = [], np.zeros(len(values), dtype=bool)
+        for edge, switches in zip(self.edges, np.diff(self.is_kept, prepend=False, append=False)):
+            below.append(np.count_nonzero(less := values < edge))
+            if switches:
+                inside ^= less
+        return np.array(below), values.compress(inside)
+
 
 @dataclass
 class _Counted:
@@ -79,9 +93,7 @@ class _Count(Reduction[_Counted]):
         return self.values.columns
 
     def reduce(self, chunk: Chunk) -> _Counted:
-        from fastclean.kernels.windows import census
-
-        below, kept = census(self.values.numbers(chunk.frame), self.spans.edges, self.spans.is_kept)
+        below, kept = self.spans.census(self.values.numbers(chunk.frame))
         return _Counted(below, kept, len(kept))
 
     def merge(self, earlier: _Counted, later: _Counted) -> _Counted:

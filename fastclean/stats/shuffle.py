@@ -22,8 +22,8 @@ from fastclean.engine.slabs import Slabs
 from fastclean.engine.table import Chunk
 from fastclean.files.source import ChunkSize, Part, Source
 from fastclean.stats.counts import GroupLimit
+from fastclean.stats.held import Held
 from fastclean.stats.keys import Ids, Words, number_keys
-from fastclean.stats.population import Held
 
 if TYPE_CHECKING:
     from fastclean.kernels.groups import Directory

@@ -2,7 +2,8 @@
 
 import itertools
 import math
-from dataclasses import KW_ONLY
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, replace
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -10,7 +11,7 @@ import polars as pl
 from msgspec import Meta
 
 from fastclean.columns.axis import Axis, Floats, unit_of
-from fastclean.columns.names import Columns
+from fastclean.columns.names import Columns, by_dtype
 from fastclean.columns.text import as_text
 from fastclean.engine.passes import Context
 from fastclean.engine.questions import Fit, gather
@@ -23,6 +24,7 @@ from fastclean.stats.columns import axis_of, is_wide, moved
 from fastclean.steps.base import Footprint, Name, Step, check_cell, names, require
 
 MOST_BINS = 10_000
+_Edges = tuple[Axis, Floats | None]
 
 
 class Bin(Step):
@@ -57,18 +59,17 @@ class Bin(Step):
     def footprint(self, schema: pl.Schema) -> Footprint:
         columns = names(self.columns)
         require(schema, columns)
-        for name in columns if self.edges else ():
-            self._given(name, schema[name])
+        self._given(schema)
         adds = {name + self.suffix: output_dtype(self.output, schema[name]) for name in columns}
         return Footprint(columns, adds=adds)
 
     def fit(self, context: Context) -> Fit[Rule]:
-        cuts = yield from gather(self._cut(name, context) for name in names(self.columns))
+        edges = [*self._given(context.schema).values()] or (yield from self._learned(context))
+        cuts = yield from gather(self._cut(axis, found, context) for axis, found in edges)
         return Bins(tuple(cuts), self.output, self.suffix)
 
-    def _cut(self, name: str, context: Context) -> Fit[Cuts]:
-        dtype = context.schema[name]
-        axis, found = yield from self._edges(name, context)
+    def _cut(self, axis: Axis, found: Floats | None, context: Context) -> Fit[Cuts]:
+        name, dtype = axis.column, context.schema[axis.column]
         if found is None:
             context.notes.append(f"column {name!r} has no values to learn from, so it has no bins.")
             return Cuts(axis, None)
@@ -84,27 +85,32 @@ class Bin(Step):
         centres = yield from bin_means(axis, edges) if means else bin_medians(axis, edges, context)
         return Cuts(axis, edges, (), tuple(None if math.isnan(c) else c for c in centres.tolist()))
 
-    def _edges(self, name: str, context: Context) -> Fit[tuple[Axis, Floats | None]]:
-        if self.edges:
-            return self._given(name, context.schema[name])
-        axis = yield from axis_of(name, context)
+    def _learned(self, context: Context) -> Fit[list[_Edges]]:
+        axes = yield from gather(axis_of(name, context) for name in names(self.columns))
         if self.strategy == "width":
-            return axis, (yield from equal_width(axis, self.bins))
-        return axis, (yield from equal_depth(axis, self.bins, context))
+            return [*zip(axes, (yield from gather(equal_width(axis, self.bins) for axis in axes)))]
+        return [*zip(axes, (yield from equal_depth(axes, self.bins, context)))]
 
-    def _given(self, name: str, dtype: pl.DataType) -> tuple[Axis, Floats]:
-        """The edges on an axis whose origin is among them, if they are too large for floats."""
-        given = [pl.Series([edge]) for edge in self.edges or ()]
-        dtype = given[0].dtype if dtype == pl.Null else dtype
-        cells = pl.concat(nearest_cell(edge, name, dtype, "down") for edge in given)
-        # Whole numbers keep an edge such as 2.5, since a later file may hold fractions.
-        rounded = dtype.is_float() or dtype.is_temporal()
-        points = cells.to_physical().to_list() if rounded else [edge[0] for edge in given]
-        if any(low > high for low, high in itertools.pairwise(points)):
-            raise OptionError(f"edges must rise, and {list(self.edges or ())} do not. Sort them.")
-        axis = Axis(name, unit_of(dtype))
-        axis = moved(axis, float(points[len(points) // 2])) if is_wide(dtype) else axis
-        return axis, np.array([float(point - axis.origin) for point in points])
+    def _given(self, schema: pl.Schema) -> dict[str, _Edges]:
+        if not self.edges:
+            return {}
+        placed = by_dtype(dict.fromkeys(names(self.columns), self.edges), schema, _placed)
+        return {name: (replace(axis, column=name), at) for name, (axis, at) in placed.items()}
+
+
+def _placed(edges: Sequence[Any], name: str, dtype: pl.DataType) -> _Edges:
+    """Given edges, on an axis whose origin is among them if they are too large for floats."""
+    given = [pl.Series([edge]) for edge in edges]
+    dtype = given[0].dtype if dtype == pl.Null else dtype
+    cells = pl.concat(nearest_cell(edge, name, dtype, "down") for edge in given)
+    # Whole numbers keep an edge such as 2.5, since a later file may hold fractions.
+    rounded = dtype.is_float() or dtype.is_temporal()
+    points = cells.to_physical().to_list() if rounded else [edge[0] for edge in given]
+    if any(low > high for low, high in itertools.pairwise(points)):
+        raise OptionError(f"edges must rise, and {list(edges)} do not. Sort them.")
+    axis = Axis(name, unit_of(dtype))
+    axis = moved(axis, float(points[len(points) // 2])) if is_wide(dtype) else axis
+    return axis, np.array([float(point - axis.origin) for point in points])
 
 
 def _labels(axis: Axis, edges: tuple[float, ...], dtype: pl.DataType) -> tuple[str, ...]:

@@ -4,20 +4,19 @@ import math
 from dataclasses import KW_ONLY
 from typing import Literal
 
-import numpy as np
 import polars as pl
 
-from fastclean.columns.axis import Axis
 from fastclean.columns.names import Columns
 from fastclean.engine.passes import Context
 from fastclean.engine.questions import Fit, gather
 from fastclean.rules.base import Rule
 from fastclean.rules.joint import Ball, Distance
 from fastclean.stats.columns import axis_of
-from fastclean.stats.population import population_of
+from fastclean.stats.population import Measured, Population
 from fastclean.stats.ranks import MEDIAN
+from fastclean.stats.whole import measure_each, population_of
 from fastclean.steps.base import Footprint, Name, Positive, Step, names, require
-from fastclean.steps.outliers import MAD_TO_SD, spread_when_tied
+from fastclean.steps.outliers import MAD_TO_SD, median_and_spread, spread_when_tied
 
 _IGNORED = 1e300
 """As a scale, it leaves only infinite values at any distance."""
@@ -53,8 +52,11 @@ class JointMadOutliers(Step):
         return Footprint(names(self.columns), adds={self.name: pl.Boolean()})
 
     def fit(self, context: Context) -> Fit[Rule]:
-        located = yield from gather(self._locate(name, context) for name in names(self.columns))
-        distance, flag = Distance(*zip(*located)), self.name if self.action == "flag" else None
+        axes = yield from gather(axis_of(name, context) for name in names(self.columns))
+        found = yield from measure_each(axes, self._measure, context)
+        located = (self._locate(axis.column, each, context) for axis, each in zip(axes, found))
+        distance = Distance(tuple(axes), *zip(*located))
+        flag = self.name if self.action == "flag" else None
         population = yield from population_of(distance, context)
         count, [median] = yield from population.quantiles([MEDIAN])
         if not count.item():
@@ -69,21 +71,22 @@ class JointMadOutliers(Step):
             )
         return Ball(distance, typical, self.threshold * typical / MAD_TO_SD or math.inf, flag)
 
-    def _locate(self, name: str, context: Context) -> Fit[tuple[Axis, float, float]]:
-        """A column's axis, median and scale."""
-        axis = yield from axis_of(name, context)
-        population = yield from population_of(axis, context)
-        if self.scale:
-            count, median, mad = yield from population.median_and_mad()
-        else:
-            (count, [median]), mad = (yield from population.quantiles([MEDIAN])), np.ones(1)
-        if not count.item():
-            return axis, 0.0, 1.0
-        if not mad.item():
-            mad = yield from spread_when_tied(population, count, median)
+    def _measure(self, population: Population) -> Fit[Measured]:
+        if not self.scale:
+            count, [median] = yield from population.quantiles([MEDIAN])
+            return {"count": count * 1.0, "median": median}
+        return (yield from median_and_spread(population))
+
+    def _locate(self, name: str, measured: Measured, context: Context) -> tuple[float, float]:
+        """A column's median and scale."""
+        found = {key: values.item() for key, values in measured.items()}
+        if not found["count"]:
+            return 0.0, 1.0
+        mad = found.get("mad", 1.0)
+        if found.get("tied"):
             context.notes.append(
-                f"column {name!r} has zero spread: its MAD is 0, so {mad.item():.6g} is used."
-                if mad.item()
+                f"column {name!r} has zero spread: its MAD is 0, so {mad:.6g} is used."
+                if mad
                 else f"column {name!r} is constant, so it adds nothing to a distance."
             )
-        return axis, median.item(), mad.item() or _IGNORED
+        return found["median"], mad or _IGNORED

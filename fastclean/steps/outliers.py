@@ -189,6 +189,14 @@ def spread_when_tied(population: Population, count: Integers, median: Floats) ->
     return np.where(differing == 0, 0.0, np.where(own_population, typical, strays))
 
 
+def median_and_spread(population: Population) -> Fit[Measured]:
+    """Where "tied" is 1, the MAD was zero, and "mad" is what stands in for it."""
+    count, median, mad = yield from population.median_and_mad()
+    if (tied := mad == 0).any():
+        mad = np.where(tied, (yield from spread_when_tied(population, count, median)), mad)
+    return {"count": count * 1.0, "median": median, "mad": mad, "tied": tied * 1.0}
+
+
 class MadOutliers(_Spread):
     """Outliers where 0.6745 × |x − median| / MAD is above `threshold`.
 
@@ -204,11 +212,7 @@ class MadOutliers(_Spread):
     scale = ("median", "median", "mad", MAD_TO_SD)
 
     def measure(self, population: Population) -> Fit[Measured]:
-        count, median, mad = yield from population.median_and_mad()
-        if (tied := mad == 0).any():
-            mad = np.where(tied, (yield from spread_when_tied(population, count, median)), mad)
-        measured = {"count": count * 1.0, "median": median, "mad": mad, "tied": tied * 1.0}
-        return self._bounds(measured, self.threshold)
+        return self._bounds((yield from median_and_spread(population)), self.threshold)
 
 
 class IqrOutliers(_Spread):

@@ -48,7 +48,7 @@ class ValidRange(Bounding):
 
     def footprint(self, schema: pl.Schema) -> Footprint:
         footprint = super().footprint(schema)
-        self._rule().edits(schema)  # refuses bounds that do not suit a column
+        self._rule().ends(schema)
         return footprint
 
     def fit(self, context: Context) -> Fit[Rule]:

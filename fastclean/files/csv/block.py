@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from fastclean.columns.axis import Integers
 from fastclean.errors import FileError
 from fastclean.files.csv.dialect import Dialect, among
-from fastclean.files.spans import interleaved, joined, positions, wants_kernel
+from fastclean.files.spans import interleaved, joined, positions
 from fastclean.files.text import CR, LF, BadText
+from fastclean.kernels import wants_kernel
 
 _MAGIC = (b"x", b"(", b"\x1f", b"\xef", b"\r")
 """At the start, Polars may take these for compression, a byte-order mark or nothing."""

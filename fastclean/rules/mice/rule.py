@@ -55,6 +55,8 @@ class Chains(Rule, frozen=True):
     iterations: int
     seed: int
     keep_dtype: bool = False
+
+    numbered = True
     indicator: str | None = None
 
     def __post_init__(self) -> None:
