@@ -7,8 +7,6 @@ from dataclasses import dataclass
 import polars as pl
 
 BLOCK_ROWS = 2**18
-KERNEL_ROWS = 2**16
-"""Fewer rows are done without Numba sooner than it loads."""
 
 
 def map_blocks(

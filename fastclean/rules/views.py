@@ -3,15 +3,14 @@
 import numpy as np
 import polars as pl
 
-from fastclean.files.spans import wants_kernel
-from fastclean.rules.blocks import KERNEL_ROWS
+from fastclean.kernels import wants_kernel
 
 _CELL_COST = 200
 
 
 def suits_kernels(rows: int) -> bool:
     """Many short chunks are worth loading Numba for, as one long one is."""
-    return rows >= KERNEL_ROWS or wants_kernel(_CELL_COST * rows)
+    return wants_kernel(_CELL_COST * rows)
 
 
 class Text:
