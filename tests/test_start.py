@@ -65,20 +65,21 @@ def test_kernels_run_where_no_cache_can_be_written(tmp_path, monkeypatch):
     assert error.count("compiling") == 1 and "set NUMBA_CACHE_DIR" in error
 
 
-def test_a_command_makes_no_full_collection_and_leaves_none_for_the_exit(tmp_path):
+@pytest.mark.parametrize("limit", [[], ["--memory-limit", "1GB"]])
+def test_a_command_makes_full_collections_only_under_a_limit_and_none_on_exit(tmp_path, limit):
     source, recipe = tmp_path / "in.csv", tmp_path / "recipe.toml"
     source.write_text("x\n" + "1\n2\n3\n" * 70_000)
     fastclean.Recipe(fastclean.ClusterOutliers("x")).save(recipe)
-    arguments = ["clean", source, tmp_path / "out.csv", "--recipe", recipe, "--quiet"]
+    arguments = ["clean", source, tmp_path / "out.csv", "--recipe", recipe, "--quiet", *limit]
     code = f"""
 import atexit, gc, sys
 from fastclean.cli import main
 full = lambda: gc.get_stats()[2]["collections"]
 before = full()
-atexit.register(lambda: print("numba" in sys.modules, full() - before, gc.get_freeze_count() > 0))
+atexit.register(lambda: print("numba" in sys.modules, full() > before, gc.get_freeze_count() > 0))
 main({[*map(str, arguments)]})
 """
-    assert start(code).communicate() == ("True 0 True\n", "")
+    assert start(code).communicate() == (f"True {bool(limit)} True\n", "")
 
 
 STEPS = [

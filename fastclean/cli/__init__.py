@@ -13,7 +13,7 @@ from fastclean.errors import FastcleanError
 
 def main(arguments: Sequence[str] | None = None) -> None:
     options = vars(parser().parse_args(arguments))
-    _set_up_process()
+    _set_up_process(short_of_memory="memory_limit" in options)
     try:
         # Imported late, so that `--help` does not wait for the engine.
         from fastclean.cli import commands
@@ -32,11 +32,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.exit(130)
 
 
-def _set_up_process() -> None:
+def _set_up_process(short_of_memory: bool) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that temporary files go too
     # A name that the output's encoding lacks is spelt out, as it is on standard error.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # Full collections would search the libraries' objects again and again as they load, and once
     # more on exit, for a quarter of a short run's time.
-    gc.set_threshold(*gc.get_threshold()[:2], 1000)
     atexit.register(gc.freeze)
+    if not short_of_memory:  # they do free what compiling a kernel leaves behind
+        gc.set_threshold(*gc.get_threshold()[:2], 1000)
