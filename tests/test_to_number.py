@@ -167,6 +167,15 @@ def test_changes_are_logged_and_written_to_csv(tmp_path):
     assert log.select("old", "new").rows() == [("$1,200", "1200.0"), ("ask", None)]
 
 
+@pytest.mark.parametrize("rows", [1, 10_000])
+def test_numbers_are_found_among_much_prose(rows):
+    prose = [f"ref 1-{i}" for i in range(500)]
+    with kernel_from(rows):
+        reading = numerals.read_numbers(pl.Series([*prose, *NUMBERS, None]))
+    assert reading.numbers().to_list() == [None] * 500 + [*NUMBERS.values(), None]
+    assert reading.where(lambda form: form.is_bad).arg_true().to_list() == [*range(500)]
+
+
 def test_counts_stay_exact_among_many_bad_cells():
     cells = [f"{i} oz" for i in range(12_000)] + [f"item {i}" for i in range(12_000)]
     with pytest.warns(fc.FastcleanWarning, match="12,000 cell.*'item 0'"):

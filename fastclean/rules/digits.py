@@ -12,6 +12,7 @@ from fastclean.rules.views import Text
 
 # One product or quotient of two exact floats gives the nearest float.
 _MOST_DIGITS, _HIGHEST_POWER = 15, 22
+_MOST_LAYOUTS = 100  # cells of rarer patterns cost less one by one
 _DIGIT = re.compile(rb"[0-9]")
 
 
@@ -32,7 +33,9 @@ class Patterned:
 
         self._text = Text(cells)
         self.places, firsts, rows = find_patterns(self._text.views)
-        layouts = [_layout(cells[first] or "", decimal) for first in firsts.tolist()]
+        layouts: list[_Layout | None] = [None] * len(firsts)
+        for pattern in np.argsort(-rows, kind="stable")[:_MOST_LAYOUTS].tolist():
+            layouts[pattern] = _layout(cells[int(firsts[pattern])] or "", decimal)
         simple = np.array([layout is not None for layout in layouts], dtype=bool)
         if not simple.all():
             renumbered = np.append(np.where(simple, simple.cumsum() - 1, -1), -1)

@@ -8,6 +8,8 @@ DecimalMark = Literal[".", ","]
 
 PLACEHOLDER = "1"
 """A cell's shape is its text with this in place of the first numeral."""
+LOOSE_SHAPE = rf"^\W*(?:[A-Za-z]{{0,3}}\W*{PLACEHOLDER}[^0-9]*[23]?|(?i:nan))?\W*$"
+"""Whatever does not match this is bad, which Polars can tell far sooner than `form_of`."""
 
 _SIGNS = r"$¢-¥\u058f\u060b\u09f2\u09f3\u09fb\u0af1\u0bf9฿\u17db\u20a0-\u20cf\ufdfc﹩＄￠￡￥￦"
 _CODES = "USD|EUR|GBP|JPY|CNY|RMB|INR|CAD|AUD|NZD|CHF|SEK|NOK|DKK|BRL|MXN"
@@ -104,14 +106,14 @@ def is_currency_sign(character: str) -> bool:
 
 
 def group_marks(decimal: DecimalMark) -> tuple[str, ...]:
-    """Classes of the characters that may part thousands."""
-    return "[,]" if decimal == "." else "[.]", "[ \u00a0\u2009\u202f]", "['’]"
+    """The kinds of characters that may part thousands."""
+    return "," if decimal == "." else ".", " \u00a0\u2009\u202f", "'’"
 
 
 @functools.cache
 def numeral_pattern(decimal: DecimalMark, after_no_letter: str = r"(?a:\B)") -> str:
     """Groups must be well formed, so that "1,5" is not read as fifteen. "Rs.40" has no fraction."""
-    marks, fraction = group_marks(decimal), f"[{decimal}][0-9]+"
+    marks, fraction = [f"[{kind}]" for kind in group_marks(decimal)], f"[{decimal}][0-9]+"
     grouped = [f"[1-9][0-9]{{0,2}}(?:{mark}[0-9]{{3}})+" for mark in marks]
     lakhs = f"[1-9][0-9]?(?:{marks[0]}[0-9]{{2}})+{marks[0]}[0-9]{{3}}"
     whole = "|".join([*grouped, lakhs, "[0-9]+"])

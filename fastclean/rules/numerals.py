@@ -12,6 +12,7 @@ from fastclean.columns.axis import Floats, Integers, to_floats
 from fastclean.rules.digits import Patterned
 from fastclean.rules.labels.codes import encoded
 from fastclean.rules.notation import (
+    LOOSE_SHAPE,
     PLACEHOLDER,
     DecimalMark,
     Form,
@@ -21,6 +22,7 @@ from fastclean.rules.notation import (
 )
 from fastclean.rules.views import suits_kernels
 
+_MANY_SHAPES = 200
 _REST = pl.when(pl.col("plain").is_null()).then("text")
 
 
@@ -77,22 +79,31 @@ def read_numbers(cells: pl.Series, decimal: DecimalMark = ".") -> Reading:
 
 def _by_regex(cells: pl.Series, decimal: DecimalMark) -> Reading:
     parts = cells.to_frame("text").lazy().with_columns(_plain(decimal))
-    shapes = encoded(parts.select(_shape(decimal)).collect(engine="in-memory").to_series())
+    frame = parts.with_columns(_shape(decimal)).collect(engine="in-memory")
+    shapes = encoded(frame.get_column("shape"))
+    if len(shapes.distinct) > _MANY_SHAPES:
+        shapes = encoded(_without_prose(shapes.distinct)[shapes.codes])
     forms = [*map(form_of, shapes.distinct.to_list())]
 
     def values() -> Floats:
-        digits, plain = _digits(decimal), pl.col("plain")
+        digits = _digits(decimal)
         size = digits.cast(pl.Float64, strict=False)
         if any(form.power for form in forms):
             power = pl.lit(pl.Series([form.power for form in forms])[shapes.codes])
             scaled = pl.concat_str(digits, power, separator="e")  # 1.1 × 10⁵ would be rounded twice
             size = pl.coalesce(scaled.cast(pl.Float64, strict=False), size * 10.0**power)
-        sizes = parts.select(pl.coalesce(plain, size)).collect(engine="in-memory").to_series()
+        sizes = frame.select(pl.coalesce("plain", size)).to_series()
         signs = np.array([np.nan if form.unit is None else form.sign for form in forms])
         numbers: Floats = to_floats(sizes) * signs.take(shapes.codes)
         return numbers
 
     return Reading(forms, shapes.firsts, shapes.rows, shapes.codes, values)
+
+
+def _without_prose(shapes: pl.Series) -> pl.Series:
+    """Past the first few, which serve as examples, those that can be no number become one."""
+    is_prose = ~pl.first().str.contains(LOOSE_SHAPE) & (pl.int_range(pl.len()) >= _MANY_SHAPES)
+    return shapes.to_frame().select(pl.when(is_prose).then(pl.lit("?")).otherwise(pl.first()))[:, 0]
 
 
 @functools.cache
@@ -108,13 +119,13 @@ def _plain(decimal: DecimalMark) -> pl.Expr:
 @functools.cache
 def _shape(decimal: DecimalMark) -> pl.Expr:
     bare = pl.when(pl.col("plain").is_not_nan()).then(pl.lit(PLACEHOLDER))
-    return pl.coalesce(_REST.str.replace(_numeral(decimal), PLACEHOLDER), bare)
+    return pl.coalesce(_REST.str.replace(_numeral(decimal), PLACEHOLDER), bare).alias("shape")
 
 
 @functools.cache
 def _digits(decimal: DecimalMark) -> pl.Expr:
     numeral = _REST.str.extract(_numeral(decimal), 0)
-    digits = numeral.str.replace_all("|".join(group_marks(decimal)), "")
+    digits = numeral.str.replace_many(dict.fromkeys("".join(group_marks(decimal)), ""))
     return digits if decimal == "." else digits.str.replace(decimal, ".", literal=True)
 
 
