@@ -56,7 +56,7 @@ def number_cells(views: Views, slots: Codes, keys: Keys, known: int, adds: bool)
         codes[row] = code
         if adds:
             counts[code] += 1
-    return codes, firsts[:known], counts[:known]
+    return codes, firsts[:known].copy(), counts[:known].copy()  # tallies keep these for long
 
 
 @kernel

@@ -5,11 +5,10 @@ import polars as pl
 
 from fastclean.kernels import wants_kernel
 
-_CELL_COST = 200
+_CELL_COST = 200  # nanoseconds, without kernels
 
 
 def suits_kernels(rows: int) -> bool:
-    """Many short chunks are worth loading Numba for, as one long one is."""
     return wants_kernel(_CELL_COST * rows)
 
 

@@ -25,6 +25,9 @@ from fastclean.steps.base import Footprint, Name, Step, names, nothing_to_learn,
 
 _BYTES_PER_SPELLING = 400  # as Python objects, besides the text
 _COPIES = 5  # of its text
+_BYTES = _BYTES_PER_SPELLING + _COPIES * pl.col("value").str.len_bytes().cast(pl.Int64)
+"""Null for a null, which is no spelling."""
+_NO_SPELLINGS = pl.DataFrame(schema={"value": pl.String, COUNT: pl.Int64})
 
 
 class Harmonize(Step):
@@ -92,13 +95,11 @@ class Harmonize(Step):
 
     def _commonest(self, name: str, context: Context) -> Fit[tuple[pl.Series, pl.Series]]:
         """The spellings and their rows. With a vocabulary, any that do not fit can be left out."""
-        value, room = pl.col("value"), max(context.allowance, MB)
-        size = _BYTES_PER_SPELLING + _COPIES * value.str.len_bytes().cast(pl.Int64)
-        kept, distinct = pl.DataFrame(schema={"value": pl.String, "rows": pl.Int64}), 0
+        room, kept, distinct = max(context.allowance, MB), _NO_SPELLINGS, 0
         for counts in (yield from ask(CountSpellings((name,), context.allowance))).partitions():
-            found = counts.select(value, rows=COUNT).drop_nulls()
-            ranked = pl.concat([kept, found]).sort("rows", "value", descending=[True, False])
-            kept, distinct = ranked.filter(size.cum_sum() <= room), distinct + found.height
+            distinct += counts.height - counts["value"].null_count()
+            ranked = kept.vstack(counts).lazy().sort(COUNT, "value", descending=[True, False])
+            kept = ranked.filter(_BYTES.cum_sum() <= room).collect(engine="in-memory")
             if kept.height < distinct and not self.vocabulary:
                 raise MemoryLimitError(
                     f"column {name!r} has more than the {kept.height:,} spellings that fit in the "
@@ -109,7 +110,7 @@ class Harmonize(Step):
                 f"column {name!r} has {distinct:,} spellings. All are looked up, but notes and "
                 f"suggestions cover only the {kept.height:,} commonest."
             )
-        return kept["value"], kept["rows"]
+        return kept["value"], kept[COUNT]
 
 
 def _listed(items: str | tuple[str, ...]) -> tuple[str, ...]:

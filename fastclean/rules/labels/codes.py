@@ -1,6 +1,8 @@
 """A column of labels as its distinct values, so that work is done once for each."""
 
 import functools
+import itertools
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,11 +30,13 @@ def encoded(cells: pl.Series) -> Encoded:
     text = cells if cells.dtype == pl.String else cells.cast(pl.String)
     if suits_kernels(len(text)):
         codes, firsts, rows = _Table(text).numbered
-    else:
-        places: dict[str | None, int] = {}
-        codes = np.array([places.setdefault(v, len(places)) for v in text.to_list()], np.uint32)
-        _, firsts, rows = np.unique(codes, return_index=True, return_counts=True)
-    return Encoded(text[firsts], firsts, rows, codes)
+        return Encoded(text[firsts], firsts, rows, codes)
+    values = text.to_list()
+    places = _places(dict.fromkeys(values))
+    codes = _looked_up(values, places)
+    # Each new code is the highest so far.
+    firsts = np.maximum.accumulate(codes).searchsorted(np.arange(len(places), dtype=np.uint32))
+    return Encoded(pl.Series([*places], dtype=pl.String), firsts, np.bincount(codes), codes)
 
 
 class Known:
@@ -43,10 +47,9 @@ class Known:
 
     def places(self, text: pl.Series) -> Codes:
         """Any other text has the place after the last."""
-        after = len(self._distinct)
         if suits_kernels(len(text)):
             return self._table.look_up(text)
-        return np.array([self._places.get(value, after) for value in text.to_list()], np.uint32)
+        return _looked_up(text.to_list(), self._places)
 
     @functools.cached_property
     def _table(self) -> "_Table":
@@ -54,7 +57,16 @@ class Known:
 
     @functools.cached_property
     def _places(self) -> dict[str | None, int]:
-        return {value: place for place, value in enumerate(self._distinct.to_list())}
+        return _places(self._distinct.to_list())
+
+
+def _places(distinct: Iterable[str | None]) -> dict[str | None, int]:
+    return dict(zip(distinct, itertools.count()))
+
+
+def _looked_up(values: list[str | None], places: dict[str | None, int]) -> Codes:
+    found = map(places.get, values, itertools.repeat(len(places)))
+    return np.fromiter(found, np.uint32, len(values))
 
 
 class _Table:
