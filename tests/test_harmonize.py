@@ -59,6 +59,12 @@ def test_text_is_numbered_by_all_of_its_bytes(cells, kernels):
     assert places.tolist() == [min(distinct.index(cell), 4) for cell in cells]
 
 
+def test_more_labels_than_the_first_table_holds():
+    cells = pl.int_range(60_000, eager=True) // 2
+    with mock.patch.object(codes, "suits_kernels", lambda _: True):
+        assert codes.encoded(cells).codes.tolist() == cells.to_list()
+
+
 def test_names_and_codes_become_one_label():
     cells = ["OH", "Ohio", "OHIO", "US-OH", "OH-USA", "OK"]
     assert harmonized(cells, vocabulary="us_states") == ["Ohio"] * 5 + ["Oklahoma"]

@@ -23,12 +23,13 @@ def number_cells(views: Views, slots: Codes, keys: Keys, known: int, adds: bool)
     """Each cell's code, and for each code that it `adds`, the first row and the count of rows.
 
     `slots`, a power of two of them, hold a code plus one, and `keys` has `known` codes in use.
-    Unless it `adds`, it changes neither, and gives any other text the code `known`.
+    Unless it `adds`, it changes neither, and gives any other text the code `known`. The codes
+    stop short where `keys` has no more room.
     """
     rows = views[0]
     codes = np.empty(rows, dtype=np.uint32)
-    firsts: Integers = np.empty(rows * adds, dtype=np.int64)
-    counts: Integers = np.empty(rows * adds, dtype=np.int64)
+    firsts: Integers = np.empty(len(keys) * adds, dtype=np.int64)
+    counts: Integers = np.empty(len(keys) * adds, dtype=np.int64)
     mask = _U(len(slots) - 1)
     for row in range(rows):
         at, size = cell_at(views, row)
@@ -50,13 +51,16 @@ def number_cells(views: Views, slots: Codes, keys: Keys, known: int, adds: bool)
         else:
             code = _U(known)
             if adds:
+                if known == len(keys):
+                    rows = row
+                    break
                 keys[code, 0], keys[code, 1], firsts[code], counts[code] = text, tag, row, 0
                 known += 1
                 slots[slot] = known
         codes[row] = code
         if adds:
             counts[code] += 1
-    return codes, firsts[:known].copy(), counts[:known].copy()  # tallies keep these for long
+    return codes[:rows], firsts[:known].copy(), counts[:known].copy()  # tallies keep these for long
 
 
 @kernel

@@ -15,6 +15,7 @@ from fastclean.rules.views import Text, suits_kernels
 Codes = NDArray[np.uint32]
 
 _FEWEST_SLOTS = 2**16  # so that few labels hardly ever collide
+_USUAL_ROOM = 2**14  # clearing a table for as many labels as rows takes longer than filling this
 
 
 class Encoded(NamedTuple):
@@ -72,11 +73,12 @@ def _looked_up(values: list[str | None], places: dict[str | None, int]) -> Codes
 class _Table:
     def __init__(self, text: pl.Series) -> None:
         self._text = Text(text)  # into which the keys point
-        self._slots = np.zeros(
-            max(1 << (3 * len(text) // 2).bit_length(), _FEWEST_SLOTS), np.uint32
-        )
-        self._keys = np.empty((len(text), 2), np.uint64)
-        self.numbered: tuple[Codes, Integers, Integers] = self._number(self._text, 0, adds=True)
+        for room in [min(len(text), _USUAL_ROOM), len(text)]:
+            self._slots = np.zeros(max(1 << (3 * room // 2).bit_length(), _FEWEST_SLOTS), np.uint32)
+            self._keys = np.empty((room, 2), np.uint64)
+            self.numbered: tuple[Codes, Integers, Integers] = self._number(self._text, 0, adds=True)
+            if len(self.numbered[0]) == len(text):
+                break
 
     def look_up(self, text: pl.Series) -> Codes:
         codes: Codes = self._number(Text(text), len(self.numbered[1]), adds=False)[0]
