@@ -92,10 +92,11 @@ class _Job:
             if self.save_fit is not None:
                 staged(self.save_fit).write_bytes(fitted.to_json())
             sink = _sized(make_sink(staged(self.destination), schema), table)
-            with ExitStack() as logging:
+            with ExitStack() as writing:
+                writing.callback(table.runtime.stop)
                 if self.changes is not None and make_log:
                     log = _sized(make_log(staged(self.changes), LOG_SCHEMA), table)
-                    watchers.append(ChangeLog(table, log, logging.enter_context(log.open())))
+                    watchers.append(ChangeLog(table, log, writing.enter_context(log.open())))
                 write(table, programs, sink, watchers, self.stacked)
             result = self._result(table, fitted, counter, fit_notes)
             if self.report is not None and after:

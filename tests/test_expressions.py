@@ -115,3 +115,8 @@ def test_importing_registers_the_namespace_and_loads_little_else():
         "print({'numpy', 'numba', 'pandas', 'pyarrow'} & {*sys.modules})"
     )
     assert subprocess.check_output([sys.executable, "-c", program]).strip() == b"set()"
+
+
+def test_an_error_names_the_column():
+    with pytest.raises(fc.FastcleanError, match="column 'city' is text"):
+        pl.DataFrame({"city": ["Rome"]}).select(pl.col("city").clean.cap())

@@ -264,3 +264,18 @@ def test_keys_of_another_kind_are_refused(key):
     fitted = fc.Recipe(fc.Impute("x", by="k")).fit(pl.DataFrame({"x": [1, 9], "k": [1, 2]}))
     with pytest.raises(fc.FastcleanError, match="its groups were Int64"):
         fitted.transform(pl.DataFrame({"x": [None], "k": [key]}))
+
+
+@pytest.mark.parametrize("flipped", [False, True])
+def test_keys_match_between_text_and_floats(flipped):
+    floats, text = [1.0, 2.5, None, 7.0], ["1", "2.50", None, "other"]
+    first, later = (text, floats) if flipped else (floats, text)
+    fitted = fc.Recipe(fc.Impute("x", by="k")).fit(pl.DataFrame({"k": first, "x": [1.0, 2, 4, 8]}))
+    gaps = pl.DataFrame({"k": later}).with_columns(x=pl.lit(None, pl.Float64))
+    assert fitted.transform(gaps)["x"].to_list() == [1, 2, 4, 3]
+
+
+def test_keys_that_differ_only_as_text_are_not_merged():
+    fitted = fc.Recipe(fc.Impute("x", by="k")).fit(pl.DataFrame({"k": ["1", "1.0"], "x": [1, 2]}))
+    with pytest.raises(fc.FastcleanError, match="differ only as text"):
+        fitted.transform(pl.DataFrame({"k": [1.0], "x": [1]}))

@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 from polars.testing import assert_series_equal
 
 import fastclean as fc
+from fastclean.stats import selection
+from fastclean.stats.selection import Census, Spans
 from tests import reference
 from tests.strategies import Squeeze, columns, squeezes
 
@@ -207,3 +209,19 @@ def test_a_score_is_the_same_in_a_chunk_of_one_row():
     frame = pl.DataFrame({"x": np.random.default_rng(0).normal(size=100)})
     fitted = fc.Recipe(fc.SigmaOutliers("x", score=True)).fit(frame)
     assert pl.concat(map(fitted.transform, frame.iter_slices(1))).equals(fitted.transform(frame))
+
+
+@pytest.mark.parametrize("action", ["flag", "clip"])
+def test_a_column_that_was_empty_may_hold_dates_later(action):
+    fitted = fc.Recipe(fc.MadOutliers("x", action=action)).fit(pl.DataFrame({"x": [None]}))
+    later = pl.DataFrame({"x": [0, 9]}, {"x": pl.Date})
+    assert fitted.transform(later)["x"].equals(later["x"])
+
+
+def test_a_missed_rank_stays_within_the_span_that_held_it():
+    """Otherwise two brackets could miss in turn for ever."""
+    values = np.arange(1000.0)
+    spans = Spans.of([(100, 900)], [])
+    below, kept = spans.census(values)
+    census = Census(spans, selection._Counted(below, kept[:50], 50, stride=2))
+    assert {100, 900} <= {*census.narrower([500]).edges}

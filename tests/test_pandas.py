@@ -158,3 +158,21 @@ def test_a_cleaner_learns_from_the_training_rows_alone():
 def test_a_cleaner_refuses_to_drop_rows(step, training):
     with pytest.raises(fc.FastcleanError, match=r"step 1 .* drops rows.*action='flag'"):
         Cleaner(fc.Recipe(fc.Impute("x0"), step)).fit(*training)
+
+
+@pytest.mark.parametrize("rows", [9, 40_001])  # large frames are converted by other code
+def test_plain_dtypes_give_the_answers_for_polars(rows):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({
+        "x": random.choice([np.nan, -200, 1, 2, 3, 90], rows),
+        "y": random.choice([np.nan, 1, 2], rows).astype("float32"),
+        "text": random.choice(["a", "b", None], rows), "day": DAY,
+    }, pd.RangeIndex(rows)[::-1])  # fmt: skip
+    recipe = fc.Recipe(
+        fc.DropMissing(["text", "day"]), fc.MarkMissing("x", -200),
+        fc.ValidRange("x", upper=5), fc.Impute("x", by="y", indicator=True), fc.Bin("y"),
+    )  # fmt: skip
+    found = recipe.fit_transform(frame)
+    assert_polars_equal(pl.from_pandas(found), recipe.fit_transform(pl.from_pandas(frame)))
+    assert_series_equal(found["text"], frame["text"].dropna())
+    found.iloc[0, [0, 1, 4]] = 0, 0, False  # each can be written to

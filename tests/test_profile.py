@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 import fastclean as fc
 from fastclean.cli import main
 from fastclean.engine.table import Table
+from fastclean.report import profile  # noqa: F401  (it must not first load under a patch)
 from fastclean.stats import frequencies
 from tests.strategies import frames, squeezes
 

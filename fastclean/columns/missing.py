@@ -1,5 +1,6 @@
 """What "missing" means: null, and NaN."""
 
+import functools
 import math
 
 import polars as pl
@@ -27,4 +28,9 @@ def nulls_as_nan(series: pl.Series) -> pl.Series:
     if not (series.has_nulls() and series.dtype.is_float()):
         return series
     present = series.alias("").is_not_null()  # its own name might be taken for a pattern
-    return series.zip_with(present, pl.Series([math.nan], dtype=series.dtype))
+    return series.zip_with(present, _nan(series.dtype))
+
+
+@functools.cache
+def _nan(dtype: pl.DataType) -> pl.Series:
+    return pl.Series([math.nan], dtype=dtype)

@@ -1,7 +1,8 @@
 """pandas frames as sources, and the way back. Only the columns that are read are converted."""
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+import math
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,8 +13,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pandas.api.types import infer_dtype, is_object_dtype, pandas_dtype
 
-from fastclean.columns.missing import nulls_as_nan
-from fastclean.columns.names import frame_of
+from fastclean.columns.names import col, frame_of
 from fastclean.engine.runtime import Runtime
 from fastclean.errors import ColumnError
 from fastclean.files.source import ChunkSize, FrameSource, Part, Source
@@ -102,13 +102,25 @@ class PandasSource(Source):
     def lazy(self) -> pl.LazyFrame:
         return self._part(self.schema.names(), slice(None)).load(self.schema.names()).lazy()
 
-    def converted(self, columns: Sequence[str], runtime: Runtime) -> "Converted":
+    def converted(
+        self, cells: Collection[str], gaps: Collection[str], runtime: Runtime
+    ) -> "Converted":
+        """The columns in `cells`, and stand-ins with the same gaps for the others in `gaps`."""
+
         def read(name: str) -> pl.Series:
             column, reading = self._columns[name]
-            return reading.read(column, nan_to_null=False).alias(name)
+            if name in cells or reading.dtype.is_numeric():
+                return reading.read(column, nan_to_null=False).alias(name)
+            missing = np.asarray(column.array.isna())
+            return pl.Series(np.ma.MaskedArray(missing.view(np.uint8), missing)).alias(name)
 
-        frame = frame_of(runtime.each(read, columns, self.rows), self.rows)
-        return Converted(frame, self)
+        names = [name for name in self._columns if name in cells or name in gaps]
+        return Converted(frame_of(runtime.each(read, names, self.rows), self.rows), self)
+
+    def output(self, name: str, dtype: pl.DataType) -> pl.Expr:
+        """A column to be `restored`. Nulls turn into NaN quickest while they are in cache."""
+        plain = name not in self._columns or _is_plain(self._columns[name][0].dtype)
+        return col(name).fill_null(math.nan) if plain and dtype.is_float() else col(name)
 
     def restored(
         self, edited: pl.DataFrame, rows: pl.Series | None, runtime: Runtime
@@ -116,6 +128,9 @@ class PandasSource(Source):
         """These `rows` of the frame, or all, with the `edited` columns put in or added."""
         places = None if rows is None else rows.to_numpy()
         index = self.frame.index if places is None else self.frame.index.take(places)
+        mask = np.zeros(self.rows, dtype=bool)
+        if places is not None:
+            mask[places] = True
         changed = {cells.name: cells.alias("") for cells in edited}
         added = [name for name in changed if name not in self._columns]
 
@@ -127,7 +142,9 @@ class PandasSource(Source):
             def kept() -> pd.Series:
                 if places is None:
                     return old
-                return pd.Series(old.array.take(places), index, old.dtype, copy=False)
+                array = old.array  # Arrow filters text three times as fast as it takes it
+                array = array[mask] if reading.dtype == pl.String else array.take(places)
+                return pd.Series(array, index, old.dtype, copy=False)
 
             if name not in changed:
                 return kept()
@@ -202,15 +219,13 @@ def _array(cells: pl.Series, nullable: bool = False) -> Any:
 
 
 def _to_numpy(cells: pl.Series) -> NDArray[Any]:
-    """A copy. Polars' own conversions of bits and of nulls take ten times as long as these."""
-    if len(cells) < _MANY_ROWS:
+    """A copy. Polars' own way to unpack bits takes ten times as long as NumPy's."""
+    if cells.dtype != pl.Boolean or len(cells) < _MANY_ROWS:
         return cells.to_numpy(writable=True)
-    if cells.dtype == pl.Boolean:
-        bits = cells.to_arrow()
-        octets = np.frombuffer(bits.buffers()[1], np.uint8)
-        unpacked = np.unpackbits(octets, count=bits.offset + len(bits), bitorder="little")
-        return unpacked[bits.offset :].view(bool)
-    return np.concatenate([chunk.to_numpy() for chunk in nulls_as_nan(cells).get_chunks()])
+    bits = cells.to_arrow()
+    octets = np.frombuffer(bits.buffers()[1], np.uint8)
+    unpacked = np.unpackbits(octets, count=bits.offset + len(bits), bitorder="little")
+    return unpacked[bits.offset :].view(bool)
 
 
 def _like(

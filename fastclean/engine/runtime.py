@@ -22,9 +22,10 @@ from fastclean.files.source import Source
 
 S = TypeVar("S")
 T = TypeVar("T")
-WORTH_A_THREAD = 2**15  # rows
+_WORTH_A_THREAD = 2**15  # rows
 _MOST_BUNDLED = 16
 _POOL = "fastclean-worker"
+_idle_pools: dict[int, futures.Executor] = {}
 
 
 class RunOptions(TypedDict, total=False):
@@ -68,13 +69,16 @@ class Runtime:
             threading.Thread(target=self.__exit__).start()
             return
         try:
-            # No task may still be writing when its folder is removed.
-            futures.wait([task for task in self._running if not task.cancel()])
+            self.stop()
             if self._pool:
-                self._pool.shutdown()
+                _idle_pools.setdefault(self.threads, self._pool)
         finally:
             self.scratch.close()
             self.progress.close()
+
+    def stop(self) -> None:
+        """Call before removing a folder that a task may be writing to."""
+        futures.wait([task for task in self._running if not task.cancel()])
 
     def admit(self, source: Source) -> None:
         """Check, before any work starts, that every worker can read `source` within the limit."""
@@ -97,7 +101,7 @@ class Runtime:
 
     def each(self, function: Callable[[S], T], items: Iterable[S], rows: int) -> Iterator[T]:
         """As `map`, on this process's threads if each item has enough `rows` to repay that."""
-        if rows < WORTH_A_THREAD:
+        if rows < _WORTH_A_THREAD:
             return map(function, items)
         return self.run((functools.partial(function, item) for item in items), local=True)
 
@@ -126,7 +130,7 @@ class Runtime:
             yield from (task() for task in first)
             return
         if workers is None:
-            self._pool = self._pool or futures.ThreadPoolExecutor(self.threads, _POOL)
+            self._pool = self._pool or _pool_of(self.threads)
             workers = Workers(self._pool, self.threads)
         executor, slots = workers.executor, workers.slots or self.threads
         # A large cluster must be kept busy; here, each chunk in flight takes memory.
@@ -142,6 +146,14 @@ class Runtime:
                 return
             yield pending[0].result()
             self._running.remove(pending.popleft())
+
+
+def _pool_of(threads: int) -> futures.Executor:
+    """An earlier call's, if it has ended, since new threads start with no memory to reuse.
+
+    Calls that overlap never share one: the tasks of one may wait on the other.
+    """
+    return _idle_pools.pop(threads, None) or futures.ThreadPoolExecutor(threads, _POOL)
 
 
 def _run_each(tasks: Iterable[Callable[[], T]]) -> list[T]:

@@ -24,7 +24,6 @@ class Edited:
     touched: Mapping[str, pl.Series] | None = None
     """For each column that a step may change, the cells that it did change."""
     part: Part | None = None
-    index: int = 0
 
     def rows(self) -> pl.DataFrame:
         return self.frame if self.keep is None else self.frame.filter(self.keep)

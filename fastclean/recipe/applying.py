@@ -26,9 +26,12 @@ def at_hand(plan: Plan, table: Table) -> Table:
     """A table in memory, with the columns that the steps read in a Polars frame."""
     if isinstance(table.source, FrameSource):
         return table
-    read = {name for planned in plan.steps for name in planned.footprint.reads}
-    names = [name for name in table.source.schema if name in read or is_pattern(name)]
-    return Table(cast("PandasSource", table.source).converted(names, table.runtime), table.runtime)
+    footprints = [planned.footprint for planned in plan.steps]
+    gaps = {name for each in footprints if each.sees_only_gaps for name in each.reads}
+    cells = {name for each in footprints if not each.sees_only_gaps for name in each.reads}
+    cells.update(filter(is_pattern, table.source.schema))  # which a program always reads
+    source = cast("PandasSource", table.source)
+    return Table(source.converted(cells, gaps, table.runtime), table.runtime)
 
 
 def to_frame(plan: Plan, rules: Sequence[Rule], table: Table) -> Any:
@@ -43,12 +46,13 @@ def to_frame(plan: Plan, rules: Sequence[Rule], table: Table) -> Any:
     footprints = [planned.footprint for planned in plan.steps]
     written = {name for each in footprints for name in [*each.changes, *each.adds]}
     drops = any(each.drops_rows for each in footprints)
-    outputs = [col(name) for name in plan.schema if name in written] + [col(ROW)] * drops
+    source = cast("Converted", table.source).original
+    outputs = [source.output(*each) for each in plan.schema.items() if each[0] in written]
     cleaned = _applied(program, rows.lazy(), numbered=drops)
-    edited = _collected(cleaned.select(outputs), program, rows.height)
+    edited = _collected(cleaned.select(outputs + [col(ROW)] * drops), program, rows.height)
     kept = edited.drop_in_place(ROW) if drops else None
     kept = None if kept is None or len(kept) == rows.height else kept
-    return cast("Converted", table.source).original.restored(edited, kept, table.runtime)
+    return source.restored(edited, kept, table.runtime)
 
 
 def to_plan(plan: Plan, rules: Sequence[Rule], source: Source, run: dict[str, Any]) -> pl.LazyFrame:

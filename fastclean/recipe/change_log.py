@@ -39,13 +39,13 @@ def _encoded(sink: Sink, traced: Traced) -> Any:
 
 
 def _shifted(entries: Edited, first_row: int) -> Edited:
-    return Edited(entries.frame.with_columns(pl.col("row") + first_row), index=entries.index)
+    return Edited(entries.frame.with_columns(pl.col("row") + first_row))
 
 
 def _entries(traced: Traced) -> Edited:
     frames = [_of_event(event) for event in traced.events if not isinstance(event.edit, Flag)]
     log = pl.concat([pl.LazyFrame(schema=LOG_SCHEMA), *frames]).sort("row", maintain_order=True)
-    return Edited(log.collect(engine="in-memory"), index=traced.index)
+    return Edited(log.collect(engine="in-memory"))
 
 
 def _of_event(event: Event) -> pl.LazyFrame:

@@ -29,7 +29,9 @@ def expression_of(step: Step, values: pl.Expr, suffix: str = "") -> pl.Expr:
     """The column that the step changes, or the one that it adds with this suffix."""
 
     def typed(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
-        output = plan([step], pl.Schema({VALUES: dtype})).schema[VALUES + suffix]
+        name = values.meta.output_name(raise_if_undetermined=False) or VALUES  # for errors
+        named = step.with_options(columns=(name,))
+        output = plan([named], pl.Schema({name: dtype})).schema[name + suffix]
         # As lists, many groups arrive in one call, where each would otherwise make its own.
         lists = values.implode().map_batches(
             _OnLists(step, VALUES + suffix), pl.List(output), is_elementwise=True
@@ -46,8 +48,10 @@ class _OnLists:
 
     def __call__(self, lists: pl.Series) -> pl.Series:
         lists = lists.alias(VALUES)
+        if len(lists) == 1:
+            return self._run(self.step, lists[0].to_frame(VALUES)).implode()
         sizes = lists.list.len().to_numpy()
-        if len(lists) and (len(lists) == 1 or sizes.mean() >= _FITTED_ALONE):
+        if len(lists) and sizes.mean() >= _FITTED_ALONE:
             results = (self._run(self.step, group.to_frame(VALUES)) for group in lists)
             return pl.concat(result.implode() for result in results)
         groups = pl.Series(_GROUP, np.repeat(np.arange(len(lists), dtype=np.uint32), sizes))

@@ -43,8 +43,7 @@ def write(
             following = () if number else watchers
             columns = program.reads.union(copied, *(watcher.columns for watcher in following))
             observers = [watcher.observe for watcher in following]
-            first_index = number * len(table.heights or ())
-            work = _Write(program, sink, observers, number if stacked else None, first_index)
+            work = _Write(program, sink, observers, number if stacked else None)
             row = 0
             for height, encoded, states in table.scan(
                 work, columns, label="Writing", with_parts=sink.copies_source, gives_rows=one_file
@@ -61,7 +60,6 @@ class _Write:
     sink: Sink
     observers: Sequence[Callable[[Traced], Any]]
     imputation: int | None
-    first_index: int
 
     def __call__(self, chunk: Chunk) -> tuple[int, Any, list[Any]]:
         traced = Traced.of(chunk, self.program)
@@ -75,6 +73,6 @@ class _Write:
             frame = frame.with_columns(pl.lit(self.imputation, pl.Int64).alias(IMPUTATION))
         loaded = set(frame.columns)
         frame = pick(frame, (name for name in self.sink.schema if name in loaded))
-        edited = Edited(frame, traced.keep, touched, chunk.part, self.first_index + chunk.index)
+        edited = Edited(frame, traced.keep, touched, chunk.part)
         states = [observe(traced) for observe in self.observers]
         return chunk.height, self.sink.encode(edited), states

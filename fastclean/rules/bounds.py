@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from fastclean.columns.axis import EXACT_BELOW, Axis, Floats
+from fastclean.columns.axis import EXACT_BELOW, Axis, Floats, unit_of
 from fastclean.columns.names import col
 from fastclean.rules.base import Add, Change, Drop, Edit, Flag, Rule, Statistic, any_of
 from fastclean.rules.constants import Constants, Lookup
@@ -48,6 +48,8 @@ class Bounds(Rule, frozen=True):
         lookup = Lookup(self.constants.keys, schema)
         edits = []
         for axis in self.axes:
+            if not self.constants.overall[axis.column].get("count"):  # then any unit will do
+                axis = Axis(axis.column, unit_of(schema[axis.column]))
             edits += self._act(axis, schema[axis.column], lookup)
             if self.score:
                 edits.append(self._score(self.score, axis, schema[axis.column], lookup))

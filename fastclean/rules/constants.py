@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from fastclean.columns.axis import Axis, Floats, literal, unit_of
+from fastclean.columns.axis import Axis, Floats, literal, to_floats, unit_of
 from fastclean.columns.missing import as_key, is_label
 from fastclean.columns.names import HIDDEN
 from fastclean.errors import ColumnError
@@ -36,8 +36,8 @@ class Constants(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_de
         overall = self.overall[column].get(statistic, math.nan)
         if self.keys is None:
             return np.array([overall])
-        groups = self.grouped[column][statistic].cast(pl.Float64).fill_null(overall)
-        return np.concatenate([[overall], groups.to_numpy()])
+        values = np.concatenate([[overall], to_floats(self.grouped[column][statistic])])
+        return np.where(np.isnan(values), overall, values)
 
     def statistics(self, axis: Axis) -> Iterator[Statistic]:
         def shown(name: str, value: float | pl.Series) -> float | pl.Series:
@@ -60,27 +60,42 @@ class Lookup:
         """`values` holds the overall value, then each group's."""
         if self._keys is None:
             return literal(values)
-        name = f"{HIDDEN}constant_{len(self._columns)}"
-        self._columns.append(values.slice(1).alias(name))
-        return pl.coalesce(pl.col(name), literal(values))
+        return self._looked_up(values.slice(1), literal(values))
 
     def floats(self, values: Floats) -> pl.Expr:
         """The same for plain numbers, with NaN as null."""
-        if self._keys is None and not math.isnan(values[0]):
-            return pl.lit(values.item())
-        return self(pl.Series(values, nan_to_null=True))
+        if math.isnan(overall := values.item(0)):
+            return self(pl.Series(values, nan_to_null=True))
+        if self._keys is None:
+            return pl.lit(overall)
+        return self._looked_up(pl.Series(values[1:], nan_to_null=True), pl.lit(overall))
+
+    def _looked_up(self, by_group: pl.Series, overall: pl.Expr) -> pl.Expr:
+        name = f"{HIDDEN}constant_{len(self._columns)}"
+        self._columns.append(by_group.alias(name))
+        return pl.col(name).fill_null(overall)
 
     def edits(self) -> list[Edit]:
         """The join that the expressions given so far rely on."""
         if self._keys is None or not self._columns:
             return []
         keys, columns = [], []
+        recast = any(self._schema[saved.name] != saved.dtype for saved in self._keys)
         usable = pl.repeat(True, self._keys.height, eager=True)
         for index, saved in enumerate(self._keys):
             # Next month's file may hold the same keys in another dtype.
             dtype = self._schema[saved.name]
             key, saved = as_key(saved.name, dtype), saved.alias("")
-            if is_label(dtype) or is_label(saved.dtype) or dtype == pl.Null:
+            if is_label(dtype) != is_label(saved.dtype) and any(
+                map(_is_real, [dtype, saved.dtype])
+            ):
+                # As text, 1.0 would not be "1". NaN stands for text that is no number.
+                key = pl.when(key.is_not_null()).then(
+                    key.cast(pl.Float64, strict=False).fill_null(math.nan)
+                )
+                cast = saved.cast(pl.Float64, strict=False)
+                usable &= cast.fill_nan(None).is_null() == saved.is_null()
+            elif is_label(dtype) or is_label(saved.dtype) or dtype == pl.Null:
                 key, cast = key.cast(pl.String), saved.cast(pl.String)
             elif saved.dtype != pl.Null and _kind(dtype) != _kind(saved.dtype):
                 raise ColumnError(
@@ -94,7 +109,17 @@ class Lookup:
                 )
             keys.append(key)
             columns.append(cast.alias(f"{HIDDEN}key_{index}"))
-        return [Join(keys, pl.DataFrame([*columns, *self._columns]).filter(usable))]
+        table = pl.DataFrame([*columns, *self._columns]).filter(usable)
+        if recast and table[:, : len(keys)].is_duplicated().any():
+            raise ColumnError(
+                f"{self._keys.columns} had groups that differ only as text, as '1' and '1.0' do. "
+                "Read the keys as text, or fit again."
+            )
+        return [Join(keys, table)]
+
+
+def _is_real(dtype: pl.DataType) -> bool:
+    return dtype.is_float() or dtype.is_decimal()
 
 
 def _kind(dtype: pl.DataType) -> tuple[bool, str]:

@@ -11,15 +11,16 @@ from fastclean.columns.axis import Axis, Integers, Numbers
 from fastclean.columns.missing import as_key
 from fastclean.columns.names import HIDDEN, col, pick
 from fastclean.engine.passes import Context, Solver
-from fastclean.engine.questions import Fit, Reduction, Sample, ask, gather
+from fastclean.engine.questions import Fit, Reduction, Sample, ask
 from fastclean.engine.runtime import Runtime
 from fastclean.engine.table import Chunk, Table
 from fastclean.kernels import wants_kernel
 from fastclean.stats.counts import GroupLimit
 from fastclean.stats.held import Held
+from fastclean.stats.keys import Ids
 from fastclean.stats.population import Measure, Measured
 from fastclean.stats.shuffle import Batch, Shuffled, shuffle
-from fastclean.stats.whole import computed, measure_each
+from fastclean.stats.whole import measure_each, measure_frame
 
 _ROWS = HIDDEN + "rows"
 _LEAST_READ = 2**15  # values that a batch takes from each chunk, for the read to be worth its cost
@@ -58,20 +59,19 @@ def _measure_whole_table(
         if not fits or runtime.remote or wants_kernel(10 * len(names) * sample.rows):
             return None
         frame = pl.concat((yield from ask(_Rows(names))))
-    keys = [as_key(name, frame.get_column(name).dtype) for name in by]
-    numbered = pick(frame, by).lazy().with_row_index(_ROWS)
-    groups = numbered.group_by(keys).agg(_ROWS).collect(engine="in-memory")
-    members = groups.drop_in_place(_ROWS)
-    order = members.explode(empty_as_null=False).to_numpy()
-    rows = members.list.len().to_numpy().astype(np.int64)
+    keys, rows, order = _grouped(pick(frame, by))
     if not sample.complete and rows.max(initial=0) > _most_held(runtime):
         return None  # a shuffle would add up such a group in another order
+    return keys, (yield from measure_frame(frame, columns, measure, rows, order))
 
-    def measured(values: Numbers) -> Measured:
-        return Held.of(values.numbers(frame).take(order), rows).measured(measure)
 
-    work = (computed(functools.partial(measured, values), frame.height) for values in columns)
-    return groups, (yield from gather(work))
+def _grouped(keys: pl.DataFrame) -> tuple[pl.DataFrame, Integers, Ids]:
+    """The distinct keys, their rows, and the order that brings those together."""
+    numbered = keys.lazy().with_row_index(_ROWS)
+    grouped = numbered.group_by(as_key(key.name, key.dtype) for key in keys).agg(_ROWS)
+    members = (groups := grouped.collect(engine="in-memory")).drop_in_place(_ROWS)
+    order = members.explode(empty_as_null=False).to_numpy()
+    return groups, members.list.len().to_numpy().astype(np.int64), order
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from fastclean.columns.axis import Floats, Integers
 from fastclean.engine.questions import Fit, known
@@ -33,12 +32,6 @@ class Held(Population):
     values: Floats
     starts: Integers
     sizes: Integers
-
-    @classmethod
-    def each(cls, columns: Sequence[Floats]) -> "Held":
-        """A copy of the finite values, with each of these equally long columns as a group."""
-        rows = np.full(len(columns), len(columns[0]))
-        return cls.of(np.concatenate(columns), rows)
 
     @classmethod
     def of(cls, values: Floats, rows: Integers) -> "Held":
@@ -138,10 +131,12 @@ class Held(Population):
         if len(rest := (~alone & (self.sizes > 1)).nonzero()[0]):
             rest = rest[np.argsort(self.sizes[rest].astype(np.uint16), kind="stable")]
             for groups in np.split(rest, np.flatnonzero(np.diff(self.sizes[rest])) + 1):
-                windows = sliding_window_view(self.values, self.sizes[groups[0]], writeable=True)
-                rows = windows[self.starts[groups]]
+                size, starts = self.sizes[groups[0]], self.starts[groups]
+                shape = len(self.values) - size + 1, size  # `sliding_window_view` is slow to call
+                windows: Floats = np.ndarray(shape, np.float64, self.values, strides=(8, 8))
+                rows = windows[starts]
                 rows.sort()
-                windows[self.starts[groups]] = rows
+                windows[starts] = rows
 
 
 def _median(values: Floats) -> float:

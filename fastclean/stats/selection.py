@@ -137,15 +137,16 @@ class Census:
 
     def narrower(self, ranks: Iterable[int]) -> Spans:
         """Spans for another pass, to find ranks that this one did not settle."""
-        kept, brackets = np.sort(self._kept), []
+        kept, brackets, ends = np.sort(self._kept), [], []
         for rank in ranks:
             span = self._span_of(rank)
             first, last = self._first[span], self._last[span]
             sample = kept[kept.searchsorted(first) : kept.searchsorted(last, "right")]
             low, high = bracket(sample, (rank - self._below[span]) / self._sizes[span])
             brackets.append((float(max(low, first)), float(min(high, last))))
+            ends += [float(first), *brackets[-1], float(last)]  # a miss must stay within this span
         # Counting the ends apart makes each span smaller than the last, whatever the ties.
-        return Spans.of(brackets, (end for window in brackets for end in window))
+        return Spans.of(brackets, ends)
 
     def deviations(self, centre: float, guess: float, ranks: Iterable[int]) -> dict[int, float]:
         """The absolute deviations at these ranks, if they lie among the values seen."""

@@ -2,46 +2,62 @@
 
 import functools
 import math
-from collections.abc import Callable, Sequence
-from typing import TypeVar
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from fastclean.columns.axis import Floats, Numbers
+from fastclean.columns.axis import Floats, Integers, Numbers
 from fastclean.engine.passes import Context
-from fastclean.engine.questions import Compute, Fit, Sample, ask, gather, known
-from fastclean.engine.runtime import WORTH_A_THREAD
+from fastclean.engine.questions import Compute, Fit, Sample, ask, gather
 from fastclean.stats.held import Held
 from fastclean.stats.population import Measure, Measured, Population
 from fastclean.stats.ranks import Quantile
 from fastclean.stats.streamed import Streamed
 
-T = TypeVar("T")
 _BATCH = 2**17  # values
 
 
 def population_of(values: Numbers, context: Context) -> Fit[Population]:
     if (frame := (yield from _all_rows([values], context))) is None:
         return Streamed(values, context.allowance)
-    return Held.each([values.numbers(frame)])
+    return Held.of(values.numbers(frame).copy(), np.array([frame.height]))
 
 
 def measure_each(
     columns: Sequence[Numbers], measure: Measure, context: Context
 ) -> Fit[list[Measured]]:
-    """Short columns are measured several at a time, as if they were groups."""
     if (frame := (yield from _all_rows(columns, context))) is None:
         return (yield from gather(measure(Streamed(c, context.allowance)) for c in columns))
+    return (yield from measure_frame(frame, columns, measure, np.array([frame.height])))
+
+
+def measure_frame(
+    frame: pl.DataFrame,
+    columns: Sequence[Numbers],
+    measure: Measure,
+    rows: Integers,
+    order: NDArray[np.integer] | None = None,
+) -> Fit[list[Measured]]:
+    """Each column's statistics. Once put in `order`, each group in turn has so many `rows`.
+
+    Short columns are measured several at a time, as if they were further groups.
+    """
 
     def measured(batch: Sequence[Numbers]) -> list[Measured]:
-        found = Held.each([values.numbers(frame) for values in batch]).measured(measure)
-        return [{name: found[name][i : i + 1] for name in found} for i in range(len(batch))]
+        numbers = (each.numbers(frame) for each in batch)
+        values = np.concatenate([each if order is None else each.take(order) for each in numbers])
+        found = Held.of(values, np.tile(rows, len(batch))).measured(measure)
+        shares = [slice(i * len(rows), (i + 1) * len(rows)) for i in range(len(batch))]
+        return [{name: found[name][share] for name in found} for share in shares]
 
     size = math.ceil(_BATCH / max(frame.height, 1))
     batches = [columns[start : start + size] for start in range(0, len(columns), size)]
-    work = (computed(functools.partial(measured, b), len(b) * frame.height) for b in batches)
-    return [each for found in (yield from gather(work)) for each in found]
+    if len(batches) == 1:
+        return measured(columns)
+    found = yield from gather(ask(Compute(functools.partial(measured, b))) for b in batches)
+    return [each for batch in found for each in batch]
 
 
 def quantiles_of(
@@ -53,11 +69,6 @@ def quantiles_of(
         return {"found": np.column_stack((yield from population.quantiles(quantiles))[1])}
 
     return [each["found"][0] for each in (yield from measure_each(columns, measure, context))]
-
-
-def computed(work: Callable[[], T], values: int) -> Fit[T]:
-    """On a thread, if it has enough values to repay that."""
-    return known(work()) if values < WORTH_A_THREAD else ask(Compute(work))
 
 
 def _all_rows(columns: Sequence[Numbers], context: Context) -> Fit[pl.DataFrame | None]:

@@ -36,6 +36,8 @@ class Footprint:
     changes: Mapping[str, pl.DataType] = field(default_factory=dict)
     adds: Mapping[str, pl.DataType] = field(default_factory=dict)
     drops_rows: bool = False
+    sees_only_gaps: bool = False
+    """Whether all that matters in the columns that it reads is which cells are missing."""
 
 
 class UnusableColumn(ColumnError):

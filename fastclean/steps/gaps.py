@@ -78,8 +78,8 @@ class DropMissing(Step):
     def footprint(self, schema: pl.Schema) -> Footprint:
         columns = names(self.columns) or tuple(schema)
         if self.action == "drop":
-            return Footprint(columns, drops_rows=True)
-        return Footprint(columns, adds={self.name: pl.Boolean()})
+            return Footprint(columns, drops_rows=True, sees_only_gaps=True)
+        return Footprint(columns, adds={self.name: pl.Boolean()}, sees_only_gaps=True)
 
     def fit(self, context: Context) -> Fit[Rule]:
         flag = self.name if self.action == "flag" else None
