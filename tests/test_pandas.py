@@ -176,3 +176,23 @@ def test_plain_dtypes_give_the_answers_for_polars(rows):
     assert_polars_equal(pl.from_pandas(found), recipe.fit_transform(pl.from_pandas(frame)))
     assert_series_equal(found["text"], frame["text"].dropna())
     found.iloc[0, [0, 1, 4]] = 0, 0, False  # each can be written to
+
+
+@pytest.mark.parametrize("kind", [int, float])
+def test_categories_of_numbers_are_labels_in_models(kind):
+    zones = pd.Categorical([kind(zone) for zone in [1, 2, 10] * 20])
+    frame = pd.DataFrame({"zone": zones, "y": [5.0, 50.0, 7.0] * 20})
+    found = fc.regress(frame, "y", "zone")
+    assert found["term"].to_list() == ["intercept", "zone=2", "zone=10"]
+    assert found["estimate"].to_list() == pytest.approx([5, 45, 2])
+    assert fc.regress(frame, "zone", "y").equals(fc.regress(frame.astype(float), "zone", "y"))
+
+    fitted = fc.Recipe(fc.ImputeLinear("y", "zone")).fit(frame)
+    later = pd.DataFrame({"zone": [2, 10], "y": np.nan})
+    assert fitted.transform(later)["y"].tolist() == pytest.approx([50, 7])
+
+    gappy = frame.copy()
+    gappy.loc[1, "y"] = gappy.loc[4, "zone"] = np.nan
+    for method in ["pmm", "norm"]:
+        filled = fc.Recipe(fc.ImputeMice(m=1, method=method)).fit_transform(gappy)
+        assert_frame_equal(filled, frame, atol=0.5)

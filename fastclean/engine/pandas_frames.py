@@ -93,6 +93,11 @@ class PandasSource(Source):
                 raise ColumnError(f"two columns are called {str(label)!r}. Rename one.")
             self._columns[str(label)] = column, _Reading.of(column)
         self.schema = pl.Schema({name: how.dtype for name, (_, how) in self._columns.items()})
+        self.categorical = frozenset(
+            name
+            for name, (_, how) in self._columns.items()
+            if how.categories is not None and how.dtype.is_numeric()
+        )
 
     def parts(self, size: ChunkSize, columns: Sequence[str]) -> Iterator[Part]:
         step = size.rows_at(self._row_bytes())
@@ -176,6 +181,7 @@ class Converted(FrameSource):
     def __init__(self, frame: pl.DataFrame, original: PandasSource) -> None:
         self.frame, self.original = frame, original
         self.schema, self.rows = original.schema, original.rows
+        self.categorical = original.categorical
 
 
 def _with_labels(labels: pd.Index, added: Sequence[str]) -> pd.Index:

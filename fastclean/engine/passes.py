@@ -44,6 +44,7 @@ class Context:
     rows_estimate: int | None = None
     large: bool = False
     """Whether it is known already that a sample will not hold every row."""
+    categorical: frozenset[str] = frozenset()
     notes: list[str] = field(default_factory=list)
 
 
@@ -62,7 +63,8 @@ class Solver:
         allowance = runtime.budget.states // max(columns_read, 1)
         rows = self.table.rows or source.rows_estimate()
         large = self.table.rows is not None and self._sample_size() < self.table.rows
-        return Context(view.schema if view else source.schema, runtime, allowance, rows, large)
+        schema = view.schema if view else source.schema
+        return Context(schema, runtime, allowance, rows, large, source.categorical)
 
     def solve(self, fit: Fit[T], view: View | None = None) -> T:
         try:

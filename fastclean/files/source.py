@@ -57,6 +57,8 @@ class Source(ABC):
     """Whether each call of `parts` gives the same rows, cut in the same places."""
     streamed = False
     """Whether it cannot be split, so that its parts carry their rows, read in one place."""
+    categorical: frozenset[str] = frozenset()
+    """Columns of numbers that are declared to be categories, which models take as labels."""
     paths: tuple[Path, ...] = ()
     """The files that it reads, which no output may overwrite."""
     notes: Sequence[str] = ()

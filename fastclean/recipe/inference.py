@@ -5,6 +5,7 @@ import numbers
 import os
 import typing
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -178,7 +179,8 @@ def _imputation_column(schema: pl.Schema) -> str:
 def _fit(
     predictors: Sequence[str], response: str, family: Family, by: str | None, context: Context
 ) -> Fit[list[Estimates]]:
-    wanted: list[Fit[Any]] = [terms_of(predictors, context), terms_of([response], context)]
+    outcome = replace(context, categorical=frozenset()) if family == "gaussian" else context
+    wanted: list[Fit[Any]] = [terms_of(predictors, context), terms_of([response], outcome)]
     terms, outcomes, *found = yield from gather(wanted + ([_numbers(by, context)] if by else []))
     if len(outcomes) > 2:
         raise DataError(f"{response!r} has {len(outcomes)} labels, not 2. Merge some of them.")

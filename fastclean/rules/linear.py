@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TypeVar
 
 import msgspec
 import polars as pl
@@ -12,6 +13,8 @@ from fastclean.columns.names import HIDDEN, col
 from fastclean.errors import ColumnError
 from fastclean.rules.base import Edit, Flag, Let, Rule, Statistic
 from fastclean.rules.fill import fill, filled_dtype
+
+Cells = TypeVar("Cells", pl.Series, pl.Expr)
 
 _PREDICTION = HIDDEN + "prediction"
 
@@ -28,7 +31,17 @@ class Level:
         return (self.column,)
 
     def numbers(self, frame: pl.DataFrame) -> Floats:
-        return to_floats(frame.get_column(self.column).alias("") == self.label)
+        cells = frame.get_column(self.column).alias("")
+        if cells.dtype.is_numeric():
+            return to_floats(cells == pl.Series([self.label]).cast(cells.dtype, strict=False))
+        return to_floats(cells == self.label)
+
+
+def as_labels(cells: Cells, dtype: pl.DataType) -> Cells:
+    """1.0 is the category 1: pandas makes floats of integers wherever there is a gap."""
+    if dtype.is_float():
+        return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return cells.cast(pl.String)
 
 
 def require_numbers(name: str, schema: pl.Schema) -> None:
@@ -66,7 +79,7 @@ class Linear(Rule, frozen=True):
             require_numbers(slope.axis.column, schema)
             total += slope.coefficient * (slope.axis.expr(schema[slope.axis.column]) - slope.mean)
         for column, effects in self.effects.items():
-            labels = col(column).cast(pl.String)
+            labels = as_labels(col(column), schema[column])
             total += labels.replace_strict(effects, default=None, return_dtype=pl.Float64)
         prediction = pl.col(_PREDICTION)
         usable = prediction.is_finite().fill_null(False)

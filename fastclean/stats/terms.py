@@ -13,7 +13,7 @@ from fastclean.engine.passes import Context
 from fastclean.engine.questions import Fit, Reduction, ask, gather
 from fastclean.engine.table import Chunk
 from fastclean.errors import DataError
-from fastclean.rules.linear import Level
+from fastclean.rules.linear import Level, as_labels
 from fastclean.stats.columns import axis_of
 
 Term = Axis | Level
@@ -26,13 +26,17 @@ def terms_of(predictors: Sequence[str], context: Context) -> Fit[list[Term]]:
     """An axis for each number, date or Boolean, and a level for every label, in order."""
 
     def terms(name: str) -> Fit[Sequence[Term]]:
-        if not is_label(context.schema[name]):
+        if not has_labels(name, context):
             return [(yield from axis_of(name, context))]
         if (labels := (yield from labels_of(name, context))) is None:
             raise too_many_labels(name)
         return [Level(name, label) for label in labels or [""]]
 
     return [term for found in (yield from gather(map(terms, predictors))) for term in found]
+
+
+def has_labels(name: str, context: Context) -> bool:
+    return is_label(context.schema[name]) or name in context.categorical
 
 
 def labels_of(name: str, context: Context, most: int = MAX_LABELS) -> Fit[list[str] | None]:
@@ -42,7 +46,7 @@ def labels_of(name: str, context: Context, most: int = MAX_LABELS) -> Fit[list[s
         return None
     if isinstance(dtype := context.schema[name], pl.Enum):
         return [label for label in dtype.categories if label in labels]
-    return sorted(labels)
+    return sorted(labels, key=float if dtype.is_numeric() else str)
 
 
 @dataclass(frozen=True)
@@ -57,8 +61,8 @@ class _Labels(Reduction[set[str]]):
         return (self.column,)
 
     def reduce(self, chunk: Chunk) -> set[str]:
-        labels = chunk.frame.get_column(self.column).alias("").unique().drop_nulls()
-        return set(labels.head(self.most + 1))
+        labels = chunk.frame.get_column(self.column).alias("").unique()
+        return set(as_labels(labels, labels.dtype).drop_nulls().head(self.most + 1))
 
     def merge(self, earlier: set[str], later: set[str]) -> set[str]:
         return earlier if len(earlier) > self.most else earlier | later
@@ -95,7 +99,7 @@ class Unpredictable(Reduction[int]):
 
 def too_many_labels(name: str) -> DataError:
     return DataError(
-        f"column {name!r} is text with more than {MAX_LABELS} labels. "
+        f"column {name!r} has more than {MAX_LABELS} labels. "
         "Leave it out, or convert it to numbers or dates."
     )
 

@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import polars as pl
 
-from fastclean.columns.axis import Axis
 from fastclean.columns.names import Columns
 from fastclean.engine.passes import Context
 from fastclean.engine.questions import Fit, Question, ask, gather
@@ -13,6 +12,7 @@ from fastclean.errors import ColumnError
 from fastclean.rules.base import Rule
 from fastclean.rules.fill import filled_dtype
 from fastclean.rules.linear import Level, Linear, Slope
+from fastclean.stats.columns import axis_of
 from fastclean.stats.least_squares import Factor, Factorise
 from fastclean.stats.terms import (
     Term,
@@ -68,8 +68,8 @@ class ImputeLinear(Filling):
     def fit(self, context: Context) -> Fit[Rule]:
         [name] = names(self.column)
         predictors, options = names(self.predictors), (self.keep_dtype, self.indicator_suffix)
-        *terms, response = yield from terms_of([*predictors, name], context)
-        assert isinstance(response, Axis)
+        wanted: list[Fit[Any]] = [terms_of(predictors, context), axis_of(name, context)]
+        terms, response = yield from gather(wanted)
         questions: list[Question[Any]] = [
             Factorise((*terms, response)),
             Unpredictable(name, predictors),

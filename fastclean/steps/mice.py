@@ -8,7 +8,6 @@ import msgspec
 import polars as pl
 
 from fastclean.columns.axis import Axis, is_quantity
-from fastclean.columns.missing import is_label
 from fastclean.columns.names import Columns, find, resolve
 from fastclean.engine.passes import Context
 from fastclean.engine.questions import Fit, gather
@@ -19,7 +18,7 @@ from fastclean.rules.mice.rule import Chains, Target
 from fastclean.rules.mice.samplers import Method
 from fastclean.rules.mice.variables import Coding
 from fastclean.stats.columns import axis_of
-from fastclean.stats.terms import MAX_LABELS, is_predictor, labels_of, too_many_labels
+from fastclean.stats.terms import MAX_LABELS, has_labels, is_predictor, labels_of, too_many_labels
 from fastclean.steps.base import Footprint, Seed, names, nothing_to_learn, require, validated
 from fastclean.steps.impute import Filling
 
@@ -138,7 +137,7 @@ class ImputeMice(Filling):
 
         codings = yield from gather(self._coding(name, context) for name in self._modelled)
         models = [
-            Model(coding, self._method(name, context.schema), self._predictors(name))
+            Model(coding, self._method(name, context.schema, coding.labels), self._predictors(name))
             for name, coding in zip(self._modelled, codings)
             if coding
         ]
@@ -162,9 +161,9 @@ class ImputeMice(Filling):
         """A predictor's own gaps are drawn too, so that they block no row, but stay unfilled."""
         return tuple(dict.fromkeys(names(self.columns) + names(self.predictor_columns)))
 
-    def _method(self, name: str, schema: pl.Schema) -> Method:
+    def _method(self, name: str, schema: pl.Schema, labels: Collection[str] = ()) -> Method:
         method = self.method.get(name, "pmm") if isinstance(self.method, dict) else self.method
-        return "pmm" if method == "norm" and not is_quantity(schema[name]) else method
+        return "pmm" if method == "norm" and (labels or not is_quantity(schema[name])) else method
 
     def _predictors(self, name: str) -> tuple[str, ...]:
         given = self.predictors.get(name) if isinstance(self.predictors, dict) else self.predictors
@@ -173,7 +172,7 @@ class ImputeMice(Filling):
         return tuple(n for n in (names(self.columns) if given is None else given) if n != name)
 
     def _coding(self, name: str, context: Context) -> Fit[Coding | None]:
-        if not is_label(context.schema[name]):
+        if not has_labels(name, context):
             return Coding((yield from axis_of(name, context)))
         asked_for = self.max_labels is None and name in names(self.columns)
         most = MAX_LABELS if asked_for else self.max_labels or DEFAULT_LABELS

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from fastclean.columns.axis import Axis, Floats, Integers, to_floats
 from fastclean.rules.fill import as_cells
+from fastclean.rules.linear import as_labels
 from fastclean.rules.mice.samplers import Chances, Purpose, Sampler, Saved
 
 
@@ -28,7 +29,8 @@ class Coding:
     def numbers(self, frame: pl.DataFrame) -> Floats:
         if not self.labels:
             return self.axis.numbers(frame)
-        text = frame.get_column(self.axis.column).alias("").cast(pl.String)
+        cells = frame.get_column(self.axis.column).alias("")
+        text = as_labels(cells, cells.dtype)
         return to_floats(text.cast(pl.Enum(self.labels), strict=False).to_physical())
 
 
@@ -67,8 +69,10 @@ class Variable(Saved, frozen=True):
     def cell_expr(self, numbers: pl.Expr, dtype: pl.DataType, observed: bool) -> pl.Expr:
         """The cells for these numbers, which are those of donors if `observed`."""
         if self.coding.labels:
-            labels = as_cells(pl.Series(self.coding.labels), self.name, dtype)
-            return pl.lit(labels).gather(numbers.cast(pl.UInt32))
+            labels = pl.Series(self.coding.labels)
+            if dtype.is_numeric() and not (cast := labels.cast(dtype, strict=False)).has_nulls():
+                labels = cast
+            return pl.lit(as_cells(labels, self.name, dtype)).gather(numbers.cast(pl.UInt32))
         if dtype == pl.Boolean:
             return numbers > 0.5
         if observed and dtype == self.donors.dtype and not dtype.is_float():

@@ -10,6 +10,7 @@ from fastclean.columns.axis import Floats
 from fastclean.columns.names import ROW, pick
 from fastclean.engine.questions import Reduction
 from fastclean.engine.table import Chunk
+from fastclean.rules.linear import as_labels
 from fastclean.rules.mice.samplers import Chances
 from fastclean.rules.mice.variables import Coding, Variable
 from fastclean.stats.least_squares import LARGEST, too_large
@@ -37,7 +38,7 @@ class Donors:
         rows = places[order].astype(np.uint32)
         cells = self.frame.get_column(coding.axis.column).alias("").gather(rows)
         if coding.labels:
-            return Variable(coding, cells.cast(pl.String)), rows
+            return Variable(coding, as_labels(cells, cells.dtype)), rows
         centre = float(numbers[order[len(order) // 2]])
         distances = np.abs(numbers[numbers != centre] - centre)
         scale = float(np.median(distances)) if len(distances) else 1.0
