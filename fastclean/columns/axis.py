@@ -95,7 +95,12 @@ class Axis:
         ticks = self._ticks_per_unit(dtype)
         value = col(self.column).to_physical() if dtype.is_temporal() else col(self.column)
         if self.origin and (dtype.is_integer() or dtype.is_temporal()):
-            value = value.cast(pl.Int128) - pl.lit(round(self.origin * ticks), pl.Int128)
+            origin = round(self.origin * ticks)
+            far = value.cast(pl.Float64) - float(origin)
+            value = value.cast(pl.Int128, strict=False) - pl.lit(origin, pl.Int128)
+            if dtype in (pl.Int128, pl.UInt128):  # whose differences may not fit
+                near = pl.when(far.abs() < 2.0**126).then(value.cast(pl.Float64))
+                value = near.fill_null(far)
         elif self.origin:
             value = value.cast(pl.Float64) - float(self.origin)
         value = value if dtype == pl.Float64 else value.cast(pl.Float64)
