@@ -1,3 +1,4 @@
+import contextlib
 import datetime as dt
 import decimal
 import math
@@ -225,3 +226,11 @@ def test_a_missed_rank_stays_within_the_span_that_held_it():
     below, kept = spans.census(values)
     census = Census(spans, selection._Counted(below, kept[:50], 50, stride=2))
     assert {100, 900} <= {*census.narrower([500]).edges}
+
+
+@pytest.mark.parametrize("squeezed", [False, True])
+def test_the_smallest_floats_have_a_spread(squeezed):
+    frame = pl.DataFrame({"x": [1e-200, 2e-200, 3e-200] * 20})
+    with Squeeze()() if squeezed else contextlib.nullcontext():
+        [rule] = fc.Recipe(fc.SigmaOutliers("x")).fit(frame).rules
+    assert rule.constants.overall["x"]["sd"] * 1e200 == pytest.approx((40 / 59) ** 0.5)

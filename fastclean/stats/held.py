@@ -13,7 +13,7 @@ from fastclean.stats.population import (
     Population,
     distance_from,
     magnitude,
-    without_overflow,
+    within_range,
 )
 from fastclean.stats.ranks import MEDIAN, Quantile, neighbours
 from fastclean.stats.selection import arrange
@@ -62,10 +62,11 @@ class Held(Population):
         return known((self.sizes, results))
 
     def moments(self) -> Fit[tuple[Integers, Floats, Floats]]:
-        return without_overflow(self._moments)
+        return within_range(self._moments)
 
     def _moments(self, scale: float) -> Fit[tuple[Integers, Floats, Floats]]:
-        values = self.values if scale == 1 else self.values * scale
+        with np.errstate(over="ignore"):
+            values = self.values if scale == 1 else self.values * scale
         mean, sd = np.full((2, len(self.sizes)), np.nan)
         if (filled := self.sizes > 0).any():
             groups = Held(values, self.starts[filled], self.sizes[filled])
@@ -124,7 +125,7 @@ class Held(Population):
         alone = self.sizes >= (_SELECTED_FROM if len(self.sizes) > 8 else 2)
         for group in alone.nonzero()[0].tolist():
             values = self.values[self.starts[group] :][: self.sizes[group]]
-            if len(values) < _SELECTED_FROM or len(ranks) > 8:
+            if len(values) < _SELECTED_FROM or len(ranks) > 18:
                 values.sort()
             else:
                 arrange(values, sorted({int(rank[group]) for rank in ranks}))

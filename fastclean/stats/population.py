@@ -19,6 +19,7 @@ Measure = Callable[["Population"], Fit[Measured]]
 """Must pickle, since groups are measured on the workers."""
 
 _SHRINK = 2.0**-600  # so that sums of squares of the largest floats are finite
+_TINY = 1e-130
 
 
 class Population(ABC):
@@ -40,15 +41,17 @@ class Population(ABC):
         return count, median, mad
 
 
-def without_overflow(
+def within_range(
     moments: Callable[[float], Fit[tuple[Integers, Floats, Floats]]],
 ) -> Fit[tuple[Integers, Floats, Floats]]:
-    """Measure again on a smaller scale where sums overflowed, as with a code of -1.8e308."""
+    """Measure again on another scale where squares left the range of floats, as -1.8e308's does."""
     count, mean, sd = yield from moments(1)
-    if (lost := (count > 0) & ~(np.isfinite(mean) & np.isfinite(sd))).any():
-        _, small_mean, small_sd = yield from moments(_SHRINK)
-        with np.errstate(over="ignore"):
-            mean[lost], sd[lost] = small_mean[lost] / _SHRINK, small_sd[lost] / _SHRINK
+    size = np.maximum(np.abs(mean), sd)
+    for scale, lost in [(_SHRINK, (count > 0) & ~np.isfinite(size)), (1 / _SHRINK, size < _TINY)]:
+        if (lost := lost & (size != 0)).any():
+            _, scaled_mean, scaled_sd = yield from moments(scale)
+            with np.errstate(over="ignore"):
+                mean[lost], sd[lost] = scaled_mean[lost] / scale, scaled_sd[lost] / scale
     return count, mean, sd
 
 

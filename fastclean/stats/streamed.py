@@ -14,7 +14,7 @@ from fastclean.stats.moments import Moments, finite
 from fastclean.stats.population import (
     Population,
     distance_from,
-    without_overflow,
+    within_range,
 )
 from fastclean.stats.ranks import MEDIAN, Quantile, neighbours
 from fastclean.stats.selection import Census, Spans, bracket, settle, survey
@@ -37,7 +37,7 @@ class Streamed(Population):
         return np.array([census.size]), (yield from self._read(census, quantiles))
 
     def moments(self) -> Fit[tuple[Integers, Floats, Floats]]:
-        return without_overflow(self._moments)
+        return within_range(self._moments)
 
     def _moments(self, scale: float) -> Fit[tuple[Integers, Floats, Floats]]:
         spread = yield from ask(Moments(self.values if scale == 1 else _Scaled(self.values, scale)))
