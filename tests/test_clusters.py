@@ -1,3 +1,5 @@
+from unittest import mock
+
 import numpy as np
 import polars as pl
 import pytest
@@ -51,3 +53,38 @@ def test_large_fits_converge_whatever_the_chunks():
     np.testing.assert_allclose(rule.centres, means, atol=1e-3)
     assert rule.inertia == pytest.approx((distances.min(axis=1) ** 2).sum(), rel=1e-5)
     assert (np.abs(np.abs(rule.centres) - 0.9) < 0.02).all()
+
+
+def inertia(points, **options):
+    step = fc.ClusterOutliers(pl.all(), **options)
+    return fc.Recipe(step).fit(pl.DataFrame(points, orient="row")).rules[0].inertia
+
+
+def test_the_seed_hardly_matters_without_plain_clusters():
+    points = np.random.default_rng(0).lognormal(size=(801, 3))
+    found = [inertia(points, k=6, seed=seed) for seed in range(10)]
+    assert max(found) <= 1.001 * min(found)
+
+
+@pytest.mark.parametrize("apart", [3, 0.4])
+def test_small_clusters_of_a_wide_table_are_found(apart):
+    random = np.random.default_rng(0)
+    labels = random.choice(4, 6000, p=[0.6, 0.3, 0.08, 0.02])
+    points = random.normal(0, apart, (4, 300))[labels] + random.normal(size=(6000, 300))
+    standard = (points - points.mean(axis=0)) / points.std(axis=0, ddof=1)
+    planted = sum(standard[labels == c].var(axis=0).sum() * (labels == c).sum() for c in range(4))
+    assert inertia(points, k=4) <= planted * (1 + 1e-6)
+
+
+def test_the_threads_have_no_say():
+    points, found = np.random.default_rng(0).random((20_000, 8)), set()
+    for threads in [1, 3]:
+        with mock.patch.object(pl, "thread_pool_size", return_value=threads):
+            found.add(inertia(points, k=5))
+    assert len(found) == 1
+
+
+def test_there_are_no_more_centres_than_distinct_rows():
+    frame = pl.DataFrame({"x": [0.1, 0.7] * 35})
+    [rule] = fc.Recipe(fc.ClusterOutliers("x", k=5)).fit(frame).rules
+    assert rule.sizes == (35, 35)

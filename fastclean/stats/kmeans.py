@@ -1,25 +1,32 @@
 """k-means: many starts on a sample, then Lloyd's passes over all rows."""
 
-import functools
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from operator import itemgetter
 
 import numpy as np
 
 from fastclean.columns.axis import Axis, Floats
 from fastclean.columns.names import ROW
-from fastclean.engine.questions import Compute, Fit, Reduction, ask, gather
+from fastclean.engine.passes import Context
+from fastclean.engine.questions import Fit, Reduction, ask
+from fastclean.engine.runtime import Runtime
 from fastclean.engine.table import Chunk
-from fastclean.stats.moments import Moments
+from fastclean.stats.population import Measured, Population
+from fastclean.stats.whole import measure_each
 
 _START_ROWS = 2**13
 _SAMPLE_CELLS = 2**19
+_ROWS_PER_CLUSTER = 128  # so that a start sees a few rows of any cluster that is not set aside
 _STARTS = 20
+_MOST_ROUNDS = 3  # of starts, while they disagree
 _FINALISTS = 4
 _PASS_GAIN = 2e-5  # of the inertia; a pass that would gain less is not made
 _SAMPLE_GAIN = 2e-6
 _MOST_PASSES = 30
+
+_Found = tuple[float, Floats]
+_inertia = itemgetter(0)
 
 
 @dataclass(frozen=True)
@@ -31,24 +38,20 @@ class Clusters:
     inertia: float
 
 
-def kmeans(axes: tuple[Axis, ...], k: int, seed: int) -> Fit[Clusters]:
+def kmeans(axes: tuple[Axis, ...], k: int, seed: int, context: Context) -> Fit[Clusters]:
     """Clusters of the complete rows, in standard units. There may be fewer than `k`."""
-    spreads = yield from gather(ask(Moments(axis)) for axis in axes)
-    mean = np.array([spread.mean for spread in spreads])
-    scale = np.array([spread.sd or 1.0 for spread in spreads])
+    spreads = yield from measure_each(axes, _spread, context)
+    count, mean, sd = (np.concatenate([each[name] for each in spreads]) for name in spreads[0])
+    mean, scale = np.where(count > 0, mean, 0.0), np.where(sd > 0, sd, 1.0)
     wanted = max(_SAMPLE_CELLS // len(axes), _START_ROWS)
-    share = wanted / max(min(spread.count for spread in spreads), 1)
-    pieces = yield from ask(_Draw(axes, share, seed))
-    if (
-        share < 1 and sum(piece.shape[1] for piece in pieces) < wanted // 16
-    ):  # few rows are complete
-        share *= wanted / max(sum(piece.shape[1] for piece in pieces), 16)
-        pieces = yield from ask(_Draw(axes, share, seed))
-    points = (np.concatenate(pieces, axis=1) - mean[:, np.newaxis]) / scale[:, np.newaxis]
-    points = np.ascontiguousarray(points)
+    draw = _Draw(axes, mean, scale, wanted / max(count.min(), 1), seed)
+    points = np.concatenate((yield from ask(draw)), axis=1)
+    if draw.share < 1 and points.shape[1] < wanted // 16:  # few rows are complete
+        draw = replace(draw, share=draw.share * wanted / max(points.shape[1], 16))
+        points = np.concatenate((yield from ask(draw)), axis=1)
     if not points.size:
         return Clusters(mean, scale, np.empty((0, len(axes))), np.empty(0), 0.0)
-    centres = yield from _search(points, k, seed)
+    centres = _search(points, k, seed, context.runtime)
     for passes in range(_MOST_PASSES + 1):
         sizes, sums, inertia = yield from ask(_Assign(axes, mean, scale, centres))
         moved, gain = _recentre(centres, sizes, sums)
@@ -60,61 +63,57 @@ def kmeans(axes: tuple[Axis, ...], k: int, seed: int) -> Fit[Clusters]:
     return Clusters(mean, scale, moved[order], sizes[order], max(inertia - gain, 0.0))
 
 
-def _search(points: Floats, k: int, seed: int) -> Fit[Floats]:
+def _spread(population: Population) -> Fit[Measured]:
+    count, mean, sd = yield from population.moments()
+    return {"count": count * 1.0, "mean": mean, "sd": sd}
+
+
+def _search(points: Floats, k: int, seed: int, runtime: Runtime) -> Floats:
     """The best centres for a sample, whose rows are the columns of `points`."""
-    size = points.shape[1]
-    small = size <= _START_ROWS
-    few = points if small else np.ascontiguousarray(points[:, :: -(-size // _START_ROWS)])
-
-    def start(number: int) -> tuple[float, Floats]:
-        centres = _spread_out(few, k, np.random.default_rng([seed, number]))
-        return _converge(few, centres, 0 if small else 10 * _SAMPLE_GAIN, polish=small)
-
-    starts = _STARTS * (3 if size <= _START_ROWS // 4 else 1)  # they cost next to nothing there
-    found = yield from gather(ask(Compute(functools.partial(start, n))) for n in range(starts))
-    found.sort(key=lambda result: result[0])
-    if not small:
-        finals = (
-            functools.partial(_converge, points, c, _SAMPLE_GAIN) for _, c in found[:_FINALISTS]
-        )
-        found = yield from gather(ask(Compute(final)) for final in finals)
-    return min(found, key=lambda result: result[0])[1]
-
-
-def _spread_out(points: Floats, k: int, random: np.random.Generator) -> Floats:
-    """Greedy k-means++: of a few rows drawn by squared distance, take the one that helps most."""
-    from fastclean.kernels.centres import distances
+    from fastclean.kernels.centres import settle, tiled
 
     width, size = points.shape
-    columns, zero, one = list(points), np.zeros(width), np.ones(width)
-
-    def squares(row: int) -> Floats:
-        return np.square(distances(columns, zero, one, points[np.newaxis, :, row].copy()))
-
-    rows = [int(random.integers(size))]
-    nearest = squares(rows[0])
-    while len(rows) < k and (weights := np.cumsum(nearest))[-1] > 0:
-        draws = weights.searchsorted(random.random(2 + int(math.log(k))) * weights[-1], "right")
-        options = {row: np.minimum(nearest, squares(row)) for row in np.minimum(draws, size - 1)}
-        rows.append(min(options, key=lambda row: options[row].sum()))
-        nearest = options[rows[-1]]
-    return np.ascontiguousarray(points[:, rows].T)
-
-
-def _converge(
-    points: Floats, centres: Floats, least_gain: float, polish: bool = False
-) -> tuple[float, Floats]:
-    from fastclean.kernels import centres as kernels
-
-    columns, zero, one = list(points), np.zeros(len(points)), np.ones(len(points))
-    if polish:
-        kernels.polish(np.ascontiguousarray(points.T), centres)
-    for _ in range(300):
-        sizes, sums, inertia = kernels.assign(columns, zero, one, centres)
-        centres, gain = _recentre(centres, sizes, sums)
-        if gain <= max(least_gain, 1e-14) * inertia:
+    # Plain clusters show in a few rows of a wide table. If the starts disagree, they see more.
+    fewest = min(max(_SAMPLE_CELLS // width, _ROWS_PER_CLUSTER * k), _START_ROWS)
+    for stride in sorted({-(-size // rows) for rows in [fewest, _START_ROWS]}, reverse=True):
+        found = _starts(points[:, ::stride], k, seed, runtime, whole=stride == 1)
+        if _agree(found):
             break
-    return inertia - gain, centres
+    if stride == 1:
+        return found[0][1]
+    tiles = tiled(points)
+
+    def final(centres: Floats) -> _Found:
+        return settle(tiles, size, centres, _SAMPLE_GAIN), centres
+
+    finalists = {f"{inertia:.9g}": centres for inertia, centres in found[:_FINALISTS]}  # once each
+    return min(runtime.each(final, finalists.values(), points.size), key=_inertia)[1]
+
+
+def _starts(points: Floats, k: int, seed: int, runtime: Runtime, whole: bool) -> list[_Found]:
+    """The best first. On the `whole` sample nothing refines them later, so they try harder."""
+    from fastclean.kernels.centres import settle, spread_out, tiled
+
+    (width, size), tiles, random = points.shape, tiled(points), np.random.default_rng(seed)
+
+    def start(draws: Floats) -> _Found:
+        centres = np.empty((k, width))
+        centres = centres[: spread_out(tiles, size, draws, centres)]
+        return settle(tiles, size, centres, 0.0 if whole else 10 * _SAMPLE_GAIN), centres
+
+    found: list[_Found] = []
+    for _ in range(_MOST_ROUNDS if whole and points.size <= _SAMPLE_CELLS else 1):
+        draws = random.random((_STARTS, k, 2 + int(math.log(k))))
+        found += runtime.each(start, draws, points.size)
+        found.sort(key=_inertia)
+        if _agree(found):
+            break
+    return found
+
+
+def _agree(found: list[_Found]) -> bool:
+    """Whether the best clusters were found so often that more starts would hardly beat them."""
+    return math.isclose(found[0][0], found[_FINALISTS - 1][0])
 
 
 def _recentre(centres: Floats, sizes: Floats, sums: Floats) -> tuple[Floats, float]:
@@ -124,11 +123,13 @@ def _recentre(centres: Floats, sizes: Floats, sums: Floats) -> tuple[Floats, flo
     return means, float((counts * (means - centres) ** 2).sum())
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Draw(Reduction[list[Floats]]):
-    """A share of the complete rows, chosen by row number so that chunks have no say."""
+    """A share of the complete rows, in standard units. Row numbers choose them, not chunks."""
 
     axes: tuple[Axis, ...]
+    mean: Floats
+    scale: Floats
     share: float
     seed: int
 
@@ -141,7 +142,11 @@ class _Draw(Reduction[list[Floats]]):
         if self.share < 1:
             frame = frame.filter(frame.get_column(ROW).hash(self.seed) < int(self.share * 2**64))
         points = np.stack([axis.numbers(frame) for axis in self.axes])
-        return [points[:, np.isfinite(points).all(axis=0)]]
+        if not (complete := np.isfinite(points).all(axis=0)).all():
+            points = points.compress(complete, axis=1)
+        points -= self.mean[:, np.newaxis]
+        points /= self.scale[:, np.newaxis]
+        return [points]
 
     def merge(self, earlier: list[Floats], later: list[Floats]) -> list[Floats]:
         earlier += later
@@ -153,7 +158,7 @@ _Totals = tuple[Floats, Floats, float]
 
 @dataclass(frozen=True, eq=False)
 class _Assign(Reduction[_Totals]):
-    axes: Sequence[Axis]
+    axes: tuple[Axis, ...]
     mean: Floats
     scale: Floats
     centres: Floats

@@ -48,7 +48,7 @@ class ClusterOutliers(Step):
 
     def fit(self, context: Context) -> Fit[Rule]:
         axes = tuple((yield from gather(axis_of(name, context) for name in names(self.columns))))
-        found = yield from kmeans(axes, self.k, self.seed)
+        found = yield from kmeans(axes, self.k, self.seed, context)
         # An extreme point must not score 0 by being its own cluster.
         kept = (found.sizes > 1) & (found.sizes >= 0.03 * found.sizes.sum() / self.k)
         if not len(kept):
