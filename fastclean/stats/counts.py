@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from fastclean.columns.missing import as_key
-from fastclean.columns.names import HIDDEN, col, pick
+from fastclean.columns.missing import as_key, is_label, nulls_as_nan
+from fastclean.columns.names import HIDDEN, col, frame_of, pick
 from fastclean.engine.budget import MB, Budget, too_small
 from fastclean.engine.passes import Context
 from fastclean.engine.plans import collected
@@ -19,7 +19,9 @@ from fastclean.files.source import Part
 
 COUNT = HIDDEN + "count"
 
-_BUCKETS = 32
+_MOST_BUCKETS = 32
+_LEAST_TO_SPLIT = 8 * MB  # of allowance; with less, each bucket's files would hold a few rows
+_SHORT = 2**16  # rows, below which a query takes longer to start than to count
 _OVERHEAD = 8  # grouping a frame takes several times its size
 
 
@@ -30,23 +32,30 @@ class Tally:
     keys: tuple[str, ...]
     scratch: Scratch
     allowance: int
+    buckets: int = _MOST_BUCKETS
+    depth: int = 0
     frames: list[pl.DataFrame] = field(default_factory=list)
     size: float = 0
-    spilled: dict[int, list[Part]] = field(default_factory=dict)
-    depth: int = 0
+    spilled: dict[int, list[tuple[Part, float]]] = field(default_factory=dict)
+    """Each bucket's files, with their sizes."""
     distinct: bool = False
     """Whether there is one frame, in which no key repeats."""
 
     def add(self, frame: pl.DataFrame, distinct: bool = False) -> None:
         self.distinct = distinct and not self.frames
         self.frames.append(frame)
-        self.size += _OVERHEAD * (frame.estimated_size() + 8 * frame.height)
+        self.size += _size(frame)
         if self.size > self.allowance and len(self.frames) > 1:
-            before, combined = self.size, self._combined()
-            self.size = before * combined.height / max(sum(f.height for f in self.frames), 1)
-            self.frames = [combined]
-            if self.size > self.allowance / 2 and combined.height > _BUCKETS:
+            self.frames = [self._combined()]
+            self.size = _size(self.frames[0])
+            if self.size > self.allowance / 2 and self.frames[0].height > _MOST_BUCKETS:
                 self._spill()
+
+    def merged(self, later: "Tally") -> "Tally":
+        """With one chunk's tally, which has not spilled."""
+        for frame in later.frames:
+            self.add(frame)
+        return self
 
     def partitions(self) -> Iterator[pl.DataFrame]:
         """At least one frame. Each key is in just one, once, with its whole count."""
@@ -54,9 +63,11 @@ class Tally:
             yield self.frames[0] if self.distinct else self._combined()
             return
         self._spill()
-        for _, parts in sorted(self.spilled.items()):
-            bucket = Tally(self.keys, self.scratch, self.allowance, depth=self.depth + 1)
-            for part in parts:
+        room = max(self.allowance, _LEAST_TO_SPLIT)  # tallies fill together, but are read in turn
+        for _, files in sorted(self.spilled.items()):
+            buckets = min(2 + int(2 * sum(size for _, size in files) / room), _MOST_BUCKETS)
+            bucket = Tally(self.keys, self.scratch, room, buckets, self.depth + 1)
+            for part, _ in files:
                 bucket.add(part.load([*self.keys, COUNT]))
             yield from bucket.partitions()
 
@@ -66,11 +77,24 @@ class Tally:
     def _spill(self) -> None:
         if self.frames:
             frame = pl.concat(self.frames)
-            bucket = (frame.drop(COUNT).hash_rows(self.depth) // 2**32 % _BUCKETS).alias(HIDDEN)
-            pieces = frame.hstack([bucket]).partition_by(HIDDEN, include_key=False, as_dict=True)
-            for (index,), piece in pieces.items():
-                self.spilled.setdefault(index, []).append(self.scratch.spill(piece))
+            splits = self.allowance >= _LEAST_TO_SPLIT
+            pieces = by_hash(frame, self.keys, self.buckets, self.depth) if splits else {0: frame}
+            for index, piece in pieces.items():
+                self.spilled.setdefault(index, []).append((self.scratch.spill(piece), _size(piece)))
         self.frames, self.size = [], 0
+
+
+def by_hash(
+    frame: pl.DataFrame, keys: Sequence[str], buckets: int, seed: int = 0
+) -> dict[int, pl.DataFrame]:
+    """The rows in numbered buckets, with equal keys in the same one."""
+    bucket = (pick(frame, keys).hash_rows(seed) // 2**32 % buckets).alias(HIDDEN)
+    pieces = frame.hstack([bucket]).partition_by(HIDDEN, include_key=False, as_dict=True)
+    return {index: piece for (index,), piece in pieces.items()}
+
+
+def _size(counts: pl.DataFrame) -> float:
+    return _OVERHEAD * (counts.estimated_size() + 8 * counts.height)
 
 
 @dataclass(frozen=True)
@@ -83,19 +107,27 @@ class Counts(Reduction[Tally]):
         return self.keys
 
     def reduce(self, chunk: Chunk) -> Tally:
-        dtypes = [chunk.frame.get_column(name).dtype for name in self.keys]
-        # Labels become text only once they are counted: as codes they group faster.
-        early = [as_key(n, t) if t.is_float() else col(n) for n, t in zip(self.keys, dtypes)]
-        counts = chunk.frame.lazy().group_by(early).agg(pl.len().cast(pl.Int64).alias(COUNT))
         tally = Tally(self.keys, chunk.scratch, self.allowance)
-        counts = counts.with_columns(map(as_key, self.keys, dtypes))
-        tally.add(collected(counts, chunk.frame.height), distinct=True)
+        tally.add(self._counted(chunk.frame), distinct=True)
         return tally
 
     def merge(self, earlier: Tally, later: Tally) -> Tally:
-        for frame in later.frames:
-            earlier.add(frame)
-        return earlier
+        return earlier.merged(later)
+
+    def _counted(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """Labels become text only once they are counted: as codes they group faster."""
+        dtypes = [frame.get_column(name).dtype for name in self.keys]
+        if len(dtypes) > 1 or frame.height >= _SHORT or dtypes[0].is_nested():
+            early = [as_key(n, t) if t.is_float() else col(n) for n, t in zip(self.keys, dtypes)]
+            plan = frame.lazy().group_by(early).agg(pl.len().cast(pl.Int64).alias(COUNT))
+            return collected(plan.with_columns(map(as_key, self.keys, dtypes)), frame.height)
+        [name], [dtype] = self.keys, dtypes
+        values, rows = nulls_as_nan(frame.get_column(name)).alias("value").value_counts()
+        if dtype.is_float():
+            values = values.fill_nan(None)
+        elif is_label(dtype):
+            values = values.cast(pl.String)
+        return frame_of([values.alias(name), rows.cast(pl.Int64).alias(COUNT)])
 
 
 def count_values(keys: tuple[str, ...], context: Context) -> Fit[Tally]:
@@ -137,14 +169,21 @@ class GroupLimit:
 def mode(column: str, context: Context) -> Fit[pl.Series]:
     """The commonest value, the smallest if several tie, or null if there is none."""
     tally = yield from count_values((column,), context)
-    usable, order = _candidates(column, context.schema[column])
+    dtype, winner, most = context.schema[column], pl.Series(), 0
+    for counts in tally.partitions():  # without a query unless there is a tie, for short columns
+        values = counts.get_column(column).alias("")
+        usable = values.is_finite().fill_null(False) if dtype.is_float() else values.is_not_null()
+        rows = counts.get_column(COUNT).to_numpy() * usable.to_numpy()
+        if (top := rows.max(initial=0)) >= max(most, 1):
+            tied = values.filter(rows == top)
+            if top == most or len(tied) > 1:
+                tied = _smallest(pl.concat([winner, tied]) if top == most else tied, dtype)
+            winner, most = compacted(tied.to_frame()).to_series() if tally.spilled else tied, top
+    return winner if most else values.clear(1)
 
-    best: list[pl.DataFrame] = []
-    for counts in tally.partitions():
-        top = pl.concat([*best, counts]).filter(usable).top_k(1, by=order, reverse=[False, True])
-        best = [compacted(top) if tally.spilled else top]
-    winner = best[0].get_column(column).alias("")
-    return winner if len(winner) else winner.extend_constant(None, 1)
+
+def _smallest(values: pl.Series, dtype: pl.DataType) -> pl.Series:
+    return values.to_frame().bottom_k(1, by=_rank(pl.first(), dtype)).to_series()
 
 
 def group_modes(columns: Sequence[str], by: tuple[str, ...], context: Context) -> Fit[pl.DataFrame]:
@@ -152,23 +191,23 @@ def group_modes(columns: Sequence[str], by: tuple[str, ...], context: Context) -
     limit, keys = GroupLimit.of(by, len(columns), context), [*map(col, by)]
 
     def modes(column: str) -> Fit[pl.DataFrame]:
-        usable, order = _candidates(column, context.schema[column])
+        value, dtype = col(column), context.schema[column]
+        usable = value.is_finite() if dtype.is_float() else value.is_not_null()
+        order = [usable, pl.col(COUNT), _rank(value, dtype)]
         winners: list[pl.DataFrame] = []
         for counts in (yield from count_values((*by, column), context)).partitions():
             ranked = pl.concat([*winners, counts]).lazy()
-            ranked = ranked.sort([usable, *order], descending=[True, True, False], nulls_last=True)
+            ranked = ranked.sort(order, descending=[True, True, False], nulls_last=True)
             winners = [compacted(ranked.filter(pl.struct(keys).is_first_distinct()).collect())]
             if not limit.allows(winners[0].height, pick(winners[0], by).estimated_size()):
                 raise (yield from limit.refusal(context))
-        value = pl.when(usable).then(col(column)).alias(column)
-        return winners[0].sort(keys, nulls_last=True).select(*keys, value)
+        winner = pl.when(usable).then(value).alias(column)
+        return winners[0].sort(keys, nulls_last=True).select(*keys, winner)
 
     found = yield from gather(map(modes, columns))
     return pick(found[0], by).hstack([f.get_column(name) for f, name in zip(found, columns)])
 
 
-def _candidates(column: str, dtype: pl.DataType) -> tuple[pl.Expr, list[pl.Expr]]:
-    """Which counted values can be a mode, and what ranks them: the count, then the value."""
-    value = col(column)
-    usable = value.is_finite() if dtype.is_float() else value.is_not_null()
-    return usable, [pl.col(COUNT), value.cast(dtype) if isinstance(dtype, pl.Enum) else value]
+def _rank(value: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    """What breaks a tie. An Enum was counted as text, but has an order of its own."""
+    return value.cast(dtype) if isinstance(dtype, pl.Enum) else value

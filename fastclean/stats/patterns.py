@@ -81,13 +81,11 @@ class _Patterns(Reduction[Tally]):
             grouped = self._packed(gaps, height).group_by(self.words)
             counts = grouped.agg(pl.len().cast(pl.Int64).alias(COUNT))
         tally = Tally(self.words, chunk.scratch, self.allowance)
-        tally.add(counts)
+        tally.add(counts, distinct=True)
         return tally
 
     def merge(self, earlier: Tally, later: Tally) -> Tally:
-        for frame in later.frames:
-            earlier.add(frame)
-        return earlier
+        return earlier.merged(later)
 
     def _packed(self, gaps: dict[int, NDArray[np.bool_]], height: int) -> pl.DataFrame:
         octets = np.zeros((len(self.words), 8, height), dtype=np.uint8)
