@@ -63,3 +63,18 @@ def test_more_repeated_keys_than_fit_in_memory():
     frame = pl.DataFrame({"id": np.arange(200_000) % 100_000, "x": np.arange(200_000) // 150_000})
     found = fc.duplicates(frame, "id", memory_limit="250MB", chunk_rows=40_000)
     assert found.rows() == [(i, 2, ["x"] * (i >= 50_000)) for i in range(100_000)]
+
+
+def test_conflicts_among_hundreds_of_columns():
+    cells = np.zeros((6, 300), dtype=np.int64)
+    cells[3, [0, 299]], cells[5, 64] = 1, 1
+    frame = pl.DataFrame(cells, orient="row").with_columns(id=pl.int_range(6) % 3)
+    expected = [(0, 2, ["column_0", "column_299"]), (1, 2, []), (2, 2, ["column_64"])]
+    for chunk_rows in [2, 6]:
+        assert fc.duplicates(frame, "id", chunk_rows=chunk_rows).rows() == expected
+
+
+def test_columns_of_any_name_can_disagree():
+    cells = {"id": [1, 1], "_": [1, 2], "*": [None, math.nan], "^i.$": [0.5, 1.5], "^.*$": [3, 3]}
+    frame = pl.DataFrame(cells, schema_overrides={"*": pl.Float32}).rename({"_": ""})
+    assert fc.duplicates(frame, "id").rows() == [(1, 2, ["", "^i.$"])]

@@ -5,24 +5,28 @@ and then across chunks, one bucket of keys at a time.
 """
 
 import functools
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
-from fastclean.columns.missing import as_key, nulls_as_nan
+from fastclean.columns.missing import as_key
 from fastclean.columns.names import HIDDEN, ROW, col, pick
 from fastclean.engine.passes import Solver
-from fastclean.engine.repeats import mark_repeats
+from fastclean.engine.repeats import Words, mark_repeats
 from fastclean.engine.runtime import Runtime
 from fastclean.engine.scratch import Scratch
 from fastclean.engine.table import Chunk, Table
 from fastclean.files.source import Part
-from fastclean.stats.counts import COUNT
+from fastclean.stats.counts import COUNT, by_hash
 
 CONFLICTS = HIDDEN + "conflicts"
 
 _REPEATED = HIDDEN + "repeated"
+_HASHES = HIDDEN + "hashes"
+_MEMBERS = HIDDEN + "members"
 _OVERHEAD = 6  # grouping a frame takes several times its size
 
 
@@ -71,47 +75,58 @@ def _by_key(
 
 @dataclass(frozen=True)
 class _Grouping:
-    """A key's rows agree in a column if the least and the greatest hash of its cells are equal."""
+    """A group has a hash for each other column: that of its cells, made odd, or 0 if they differ.
+
+    The hashes are one array, since Polars is slow to aggregate hundreds of columns.
+    """
 
     keys: tuple[str, ...]
     others: tuple[str, ...]
 
     def __call__(self, chunk: Chunk) -> tuple[Part, float]:
         rows = chunk.frame.filter(_REPEATED)
-        keys = rows.select(as_key(name, rows.schema[name]) for name in self.keys)
-        cells = [nulls_as_nan(rows.get_column(name).alias("")).hash() for name in self.others]
-        hashes = [c.alias(name) for c, ends in zip(cells, self._ends) for name in ends]
-        counted = keys.hstack([rows[ROW], *hashes]).with_columns(pl.lit(1, pl.Int64).alias(COUNT))
-        groups = self._combined(counted)
+        keys = [as_key(name, rows.get_column(name).dtype) for name in self.keys]
+        counted = pick(rows, [*self.keys, ROW]).with_columns(
+            *keys, pl.lit(1, pl.Int64).alias(COUNT)
+        )
+        groups = self._combined(counted, self._hashes(rows))
         return chunk.scratch.keep(groups), groups.estimated_size()
 
     def split(self, buckets: int, scratch: Scratch, parts: list[Part]) -> dict[int, Part]:
-        groups = self._loaded(parts)
-        bucket = (pick(groups, self.keys).hash_rows() // 2**32 % buckets).alias(HIDDEN)
-        pieces = groups.hstack([bucket]).partition_by(HIDDEN, include_key=False, as_dict=True)
-        return {index: scratch.spill(piece) for (index,), piece in pieces.items()}
+        pieces = by_hash(self._loaded(parts), self.keys, buckets)
+        return {index: scratch.spill(piece) for index, piece in pieces.items()}
 
     def finish(self, parts: list[Part]) -> pl.DataFrame:
         groups = self._loaded(parts)
-        differing = [
-            pl.when(pl.col(least) != pl.col(greatest)).then(pl.lit(name))
-            for name, (least, greatest) in zip(self.others, self._ends)
-        ]
-        conflicts = pl.concat_list(differing or pl.lit(None, pl.String)).list.drop_nulls()
-        return groups.select(*map(col, self.keys), COUNT, ROW, conflicts.alias(CONFLICTS))
+        differing = groups.drop_in_place(_HASHES).to_numpy() == 0
+        names = pl.Series(self.others, dtype=pl.String).gather(differing.nonzero()[1])
+        lengths = differing.sum(axis=1)
+        starts = pl.Series(lengths.cumsum() - lengths)
+        conflicts = pl.lit(names.implode()).list.slice(pl.lit(starts), pl.lit(pl.Series(lengths)))
+        return groups.with_columns(conflicts.alias(CONFLICTS))
 
-    @property
-    def _ends(self) -> list[tuple[str, str]]:
-        return [(f"{HIDDEN}least_{i}", f"{HIDDEN}greatest_{i}") for i in range(len(self.others))]
+    def _hashes(self, rows: pl.DataFrame) -> Words:
+        if not self.others:
+            return np.ones((rows.height, 1), dtype=np.uint64)  # an array must have a width
+        floats = pl.selectors.float().fill_null(math.nan).hash()
+        hashed = pick(rows, self.others).with_columns(floats, (~pl.selectors.float()).hash())
+        odd: Words = np.bitwise_or(hashed.to_numpy(), np.uint64(1), order="C")
+        return odd
 
     def _loaded(self, parts: list[Part]) -> pl.DataFrame:
-        columns = [*self.keys, COUNT, ROW, *(name for ends in self._ends for name in ends)]
-        return self._combined(pl.concat(part.load(columns) for part in parts))
+        groups = pl.concat(part.load([*self.keys, COUNT, ROW, _HASHES]) for part in parts)
+        return self._combined(groups, groups.drop_in_place(_HASHES).to_numpy())
 
-    def _combined(self, frame: pl.DataFrame) -> pl.DataFrame:
-        return frame.group_by(map(col, self.keys)).agg(
-            pl.col(COUNT).sum(),
-            pl.col(ROW).min(),
-            *(pl.col(least).min() for least, _ in self._ends),
-            *(pl.col(greatest).max() for _, greatest in self._ends),
+    def _combined(self, frame: pl.DataFrame, hashes: Words) -> pl.DataFrame:
+        groups = (
+            frame.with_row_index(_MEMBERS)
+            .group_by(map(col, self.keys))
+            .agg(pl.col(COUNT).sum(), pl.col(ROW).min(), _MEMBERS)
         )
+        members = groups.drop_in_place(_MEMBERS)
+        group = np.repeat(np.arange(groups.height), members.list.len().to_numpy())
+        agreed = hashes.take(members.list.first().to_numpy(), axis=0)
+        each = hashes.take(members.explode(empty_as_null=False).to_numpy(), axis=0)
+        row, column = np.divmod(np.flatnonzero(each != agreed.take(group, axis=0)), hashes.shape[1])
+        agreed[group[row], column] = 0
+        return groups.hstack([pl.Series(_HASHES, agreed)])
