@@ -88,3 +88,10 @@ def test_there_are_no_more_centres_than_distinct_rows():
     frame = pl.DataFrame({"x": [0.1, 0.7] * 35})
     [rule] = fc.Recipe(fc.ClusterOutliers("x", k=5)).fit(frame).rules
     assert rule.sizes == (35, 35)
+
+
+@pytest.mark.parametrize("unit", [5e-324, 1e200])
+def test_rows_have_distances_at_the_ends_of_the_float_range(unit):
+    frame = pl.DataFrame({"x": np.array([0, 1, 2, 9, 10, 11]) * unit})
+    cleaned = fc.Recipe(fc.ClusterOutliers("x", k=2)).fit_transform(frame)
+    assert cleaned["cluster_distance"].fill_null(np.inf).max() < 1

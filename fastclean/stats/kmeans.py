@@ -42,7 +42,8 @@ def kmeans(axes: tuple[Axis, ...], k: int, seed: int, context: Context) -> Fit[C
     """Clusters of the complete rows, in standard units. There may be fewer than `k`."""
     spreads = yield from measure_each(axes, _spread, context)
     count, mean, sd = (np.concatenate([each[name] for each in spreads]) for name in spreads[0])
-    mean, scale = np.where(count > 0, mean, 0.0), np.where(sd > 0, sd, 1.0)
+    mean = np.where(count > 0, mean, 0.0)
+    scale = np.where(sd >= np.finfo(float).tiny, sd, 1.0)  # kernels multiply by its inverse
     wanted = max(_SAMPLE_CELLS // len(axes), _START_ROWS)
     draw = _Draw(axes, mean, scale, wanted / max(count.min(), 1), seed)
     points = np.concatenate((yield from ask(draw)), axis=1)
