@@ -16,7 +16,6 @@ _NEW_CODE = 120 * MB  # what may be left of that once Numba is loaded
 _LEAST_USABLE = 70 * MB
 SMALLEST = LIBRARIES + _LEAST_USABLE
 
-
 _CHUNK_ROWS = 2**18
 _CHUNK_BYTES = 32 * MB
 _COPIES = 4  # of a chunk, alive while it is decoded, edited and encoded
@@ -64,11 +63,7 @@ def check_room(limit: int, least_memory: int) -> None:
     else:
         smallest = _LEAST_USABLE + (_NEW_CODE if "numba" in sys.modules else LIBRARIES)
     if limit < smallest:
-        raise too_small(limit, smallest, "for this table")
-
-
-def too_small(limit: int, needed: int, purpose: str) -> MemoryLimitError:
-    return MemoryLimitError(limit, needed, purpose)
+        raise MemoryLimitError(limit, smallest, "for this table")
 
 
 def to_bytes(size: int | str) -> int:

@@ -33,7 +33,7 @@ Keep = Literal["first", "last", "none"]
 _SEEDS = (0x9E3779B97F4A7C15, 0x243F6A8885A308D3)
 _BUCKET_ROWS = 2**15  # with its table, a bucket this size stays in a core's own cache
 _BYTES_PER_RECORD = 16 + 1 + 8  # the record, its mark and its position
-_BYTES_PER_HASHED = 160  # in Polars' table
+_BYTES_PER_HASHED = 120
 _BATCH_RECORDS = 2**20
 
 
@@ -96,13 +96,15 @@ class _Buckets(_Keyed[_Piece]):
         return _Piece(kept, starts.astype(np.int32), repeats)
 
 
-class _Hashes(_Keyed[pl.DataFrame]):
+class _Hashes(_Keyed[tuple[Words, Words, Integers]]):
     """For a table that is done without kernels sooner than they load."""
 
-    def _state(self, keys: pl.DataFrame, offsets: pl.Series, chunk: Chunk) -> pl.DataFrame:
+    def _state(
+        self, keys: pl.DataFrame, offsets: pl.Series, chunk: Chunk
+    ) -> tuple[Words, Words, Integers]:
         comparable = frame_of(map(nulls_as_nan, keys))
-        first, second = (comparable.hash_rows(seed) for seed in _SEEDS)
-        return frame_of([first.alias("first"), second.alias("second"), offsets])
+        first, second = (comparable.hash_rows(seed).to_numpy() for seed in _SEEDS)
+        return first, second, offsets.to_numpy().astype(np.int64)
 
 
 def row_hashes(frame: pl.DataFrame) -> tuple[Words, Words]:
@@ -164,16 +166,22 @@ def mark_repeats(
     return marks
 
 
-def _plain_marks(hashes: list[pl.DataFrame], keep: Keep, table: Table) -> Marks:
+def _plain_marks(hashes: list[tuple[Words, Words, Integers]], keep: Keep, table: Table) -> Marks:
     marks = Marks(table.heights or [])
-    both = pl.struct("first", "second")
-    kept = {"first": both.is_first_distinct, "last": both.is_last_distinct, "none": both.is_unique}
-    distinct = pl.concat(hashes).lazy().select(kept[keep]()).collect(engine="in-memory")
-    positions = np.concatenate(
-        [each[OFFSET].to_numpy() + at for each, at in zip(hashes, marks.bases)]
-    )
+    located = [(a, b, base + offsets) for (a, b, offsets), base in zip(hashes, marks.bases)]
+    first, second, positions = map(np.concatenate, zip(*located))
+    if not len(positions):
+        return marks
+    order = first.argsort()
+    differs = np.diff(first[order]) != 0
+    if (differs != (np.diff(second[order]) != 0)).any():  # two keys share one of their hashes
+        order = np.lexsort([second, first])
+        differs = (np.diff(first[order]) | np.diff(second[order])) != 0
+    starts, positions = np.concatenate([[0], differs.nonzero()[0] + 1]), positions[order]
+    earliest, latest = (end.reduceat(positions, starts) for end in [np.minimum, np.maximum])
     flags = np.zeros(8 * len(marks.bits), dtype=bool)
-    flags[positions] = ~distinct.to_series().to_numpy()
+    flags[positions] = True
+    flags[{"first": earliest, "last": latest, "none": latest[earliest == latest]}[keep]] = False
     marks.bits[:] = np.packbits(flags, bitorder="little")
     return marks
 

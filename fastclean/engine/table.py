@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+import numpy as np
 import polars as pl
 
 from fastclean.columns.names import OFFSET, ROW, pick
@@ -138,8 +139,8 @@ class _Task(Generic[T]):
         kept = self._keep(pick(frame, self.to_store)) if self.stores else None
         extra = [unpack(bits, height).alias(name) for name, bits in self.marks.items()]
         for name, start in self.numbering.items():
-            dtype = pl.Int64 if name == ROW else pl.UInt32
-            extra.append(pl.int_range(start, start + height, dtype=dtype, eager=True).alias(name))
+            dtype = np.int64 if name == ROW else np.uint32
+            extra.append(pl.Series(name, np.arange(start, start + height, dtype=dtype)))
         frame = frame.hstack(extra) if extra else frame
         return height, kept, self.work(Chunk(frame, self.index, height, self.scratch, self.part))
 

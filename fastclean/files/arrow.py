@@ -104,6 +104,8 @@ def _level(rows: pl.DataFrame) -> int:
 class FolderSink(Sink):
     """Workers write parts under names of their own, and the caller numbers those that count."""
 
+    one_file = False
+
     def encode(self, chunk: Edited) -> str | None:
         if (rows := chunk.rows()).is_empty():
             return None

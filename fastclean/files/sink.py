@@ -38,6 +38,8 @@ class Sink(ABC):
     chunk_bytes: int = field(default=32 * 10**6, kw_only=True)
     """About how much it may gather before writing."""
 
+    one_file = True
+    """Whether what `encode` returns holds the rows, for the caller to write."""
     copies_source = False
     """Whether it takes unchanged columns from `Edited.part`, so that they need no loading."""
 

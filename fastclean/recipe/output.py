@@ -8,7 +8,6 @@ import polars as pl
 
 from fastclean.columns.names import pick
 from fastclean.engine.table import Chunk, Table
-from fastclean.files.arrow import FolderSink
 from fastclean.files.writing import Edited, Sink
 from fastclean.recipe.watching import Traced, Watcher
 from fastclean.rules.base import Change
@@ -31,8 +30,7 @@ def write(
     """Write the table through each program in turn. The watchers follow the first."""
     if len(programs) == 1:
         table.store(())  # no pass follows
-    one_file = not isinstance(sink, FolderSink)
-    if one_file and table.runtime.remote:
+    if sink.one_file and table.runtime.remote:
         table.runtime.notes.append(
             "the rows pass through this process to be written as one file. "
             "With a folder as the destination, each worker would write its own."
@@ -46,7 +44,11 @@ def write(
             work = _Write(program, sink, observers, number if stacked else None)
             row = 0
             for height, encoded, states in table.scan(
-                work, columns, label="Writing", with_parts=sink.copies_source, gives_rows=one_file
+                work,
+                columns,
+                label="Writing",
+                with_parts=sink.copies_source,
+                gives_rows=sink.one_file,
             ):
                 append(encoded)
                 for watcher, state in zip(following, states):

@@ -14,8 +14,7 @@ from fastclean.errors import DataError
 from fastclean.rules.constants import Constants
 from fastclean.stats.groups import measure_groups
 from fastclean.stats.moments import finite
-from fastclean.stats.population import Measure
-from fastclean.stats.population import Measured as Measured
+from fastclean.stats.population import Measure, Measured
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import polars as pl
 
 from fastclean.columns.missing import as_key, is_label, nulls_as_nan
 from fastclean.columns.names import HIDDEN, col, frame_of, pick
-from fastclean.engine.budget import MB, Budget, too_small
+from fastclean.engine.budget import MB, Budget
 from fastclean.engine.passes import Context
 from fastclean.engine.plans import collected
 from fastclean.engine.questions import Fit, Reduction, ask, gather
@@ -160,7 +160,9 @@ class GroupLimit:
         states = self._bytes(groups, key_bytes) * budget.states / max(self.allowance, 1)
         wanted = 1.01 * states  # shares are rounded down on the way to an allowance
         needed = bisect_left(range(2**50), wanted, key=lambda limit: Budget.of(limit).states)
-        return too_small(budget.limit, needed, f"for the {groups:,} groups of {list(self.by)}")
+        return MemoryLimitError(
+            budget.limit, needed, f"for the {groups:,} groups of {list(self.by)}"
+        )
 
     def _bytes(self, groups: int, key_bytes: float) -> float:
         return groups * (48 + 32 * len(self.by) + 64 * self.columns) + 2 * key_bytes

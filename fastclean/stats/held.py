@@ -74,7 +74,7 @@ class Held(Population):
             with np.errstate(over="ignore", invalid="ignore"):
                 centred = groups._less(pivot)
                 shift = groups._sums(centred) / groups.sizes
-                centred = replace(groups, values=centred)._less(shift)
+                centred = replace(groups, values=centred)._less(shift, out=centred)
                 squares = groups._sums(np.square(centred, out=centred))
             mean[filled] = pivot + shift
             sd[filled] = np.sqrt(squares / np.maximum(groups.sizes - 1, 1))
@@ -104,13 +104,13 @@ class Held(Population):
     def _stops(self) -> Integers:
         return self.starts + self.sizes
 
-    def _less(self, amounts: Floats) -> Floats:
+    def _less(self, amounts: Floats, out: Floats | None = None) -> Floats:
         """Each value less its group's amount."""
         edges = np.concatenate([[0], self.starts[1:], [len(self.values)]])
         if len(amounts) > max(len(self.values) // _SELECTED_FROM, 1):
             spread = np.repeat(amounts, np.diff(edges))
             return np.subtract(self.values, spread, out=spread)
-        out = np.empty(len(self.values))
+        out = np.empty(len(self.values)) if out is None else out
         for amount, start, stop in zip(amounts, edges, edges[1:]):
             np.subtract(self.values[start:stop], amount, out=out[start:stop])
         return out

@@ -16,8 +16,8 @@ from fastclean.errors import OptionError
 from fastclean.rules.base import Rule
 from fastclean.rules.bounds import Action, Bounds, Score
 from fastclean.rules.constants import Constants
-from fastclean.stats.columns import Logarithm, Measured, axis_of, measure_columns
-from fastclean.stats.population import Population
+from fastclean.stats.columns import Logarithm, axis_of, measure_columns
+from fastclean.stats.population import Measured, Population
 from fastclean.stats.ranks import MEDIAN, Hinge, Quantile
 from fastclean.steps.base import (
     Footprint,

@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 
 from fastclean.columns.axis import Floats
 from fastclean.columns.names import ROW
-from fastclean.engine.budget import LIBRARIES, too_small
+from fastclean.engine.budget import LIBRARIES
 from fastclean.engine.passes import Context
 from fastclean.engine.questions import Fit, ask
+from fastclean.errors import MemoryLimitError
 from fastclean.rules.mice.rule import Chain, History
 from fastclean.rules.mice.samplers import Method, Sampler, key_of
 from fastclean.rules.mice.variables import Coding, Layout, Rows, Variable
@@ -67,7 +68,7 @@ def _check_room(layout: Layout, donor_rows: int, m: int, context: Context) -> No
     needed = LIBRARIES + 2 * (products + pools + 12 * donor_rows * len(variables))
     if needed > runtime.budget.limit:
         purpose = f"for {m} imputations of {layout.width - 1:,} numbers and labels"
-        raise too_small(runtime.budget.limit, needed, purpose)
+        raise MemoryLimitError(runtime.budget.limit, needed, purpose)
 
 
 class _Chains:
