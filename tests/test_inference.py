@@ -11,7 +11,7 @@ from scipy import special, stats
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import fastclean as fc
-from tests.strategies import squeezes
+from tests.strategies import kernels_wanted, squeezes
 
 R_NAMES = {
     "estimate": "estimate", "std_error": "std.error", "statistic": "statistic", "df": "df",
@@ -84,10 +84,41 @@ def test_an_ill_conditioned_polynomial_keeps_its_terms(rows):
     np.testing.assert_allclose(estimates, expected, rtol=1e-4)
 
 
+@pytest.mark.parametrize(("rows", "width"), [(9001, 1), (9001, 7), (9001, 60), (700, 100)])
+@pytest.mark.parametrize("noise", [1, 1e-7])
+@pytest.mark.parametrize("kernels", [True, False])
+def test_cross_products_keep_the_digits_of_qr(rows, width, noise, kernels):
+    random = np.random.default_rng(width)
+    x = random.normal(size=(rows, width))
+    y = 2 + x @ np.linspace(1, 2, width) + noise * random.normal(size=rows)
+    y[::2], x[1::7, 0] = np.nan, np.inf
+    frame = pl.DataFrame(x).with_columns(y=y, constant=0.1)
+    with kernels_wanted(kernels), pytest.warns(fc.FastcleanWarning):
+        table = fc.regress(frame, "y", pl.all())
+    assert table["estimate"][-1] is None
+    complete = np.isfinite(y + x[:, 0])
+    q, r = np.linalg.qr(design := np.insert(x, 0, 1, axis=1)[complete])
+    estimates = np.linalg.solve(r, q.T @ y[complete])
+    sigma = np.linalg.norm(y[complete] - design @ estimates) / np.sqrt(len(q) - width - 1)
+    np.testing.assert_allclose(table["estimate"][:-1], estimates, rtol=1e-12)
+    errors = sigma * np.linalg.norm(np.linalg.inv(r), axis=1)
+    np.testing.assert_allclose(table["std_error"][:-1], errors, rtol=1e-12 / noise)
+
+
+def test_terms_after_redundant_ones_are_judged_by_what_is_kept():
+    a, b, c, y = np.random.default_rng(0).normal(size=(4, 50))
+    terms = {"a": a, "2a": 2 * a, "one": 0 * a + 1, "b": b, "a-b": a - b, "c": c, "b+c": b + c}
+    with pytest.warns(fc.FastcleanWarning, match="redundant"):
+        table = fc.regress(pl.DataFrame(terms | {"y": y}), "y", pl.all())
+    assert table.drop_nulls()["term"].to_list() == ["intercept", "a", "b", "c"]
+
+
 @pytest.mark.parametrize("family", ["gaussian", "binomial"])
-def test_blas_threads_change_nothing(family):
-    frame = pl.DataFrame(np.random.default_rng(0).normal(size=(100_000, 12)))
-    close = pl.col("column_1") + 1e-4 * pl.col("column_2") ** 2
+@pytest.mark.parametrize("shape", [(100_000, 12), (5000, 150)])
+@pytest.mark.parametrize("apart", [1e-4, 1])
+def test_blas_threads_change_nothing(family, shape, apart):
+    frame = pl.DataFrame(np.random.default_rng(0).normal(size=shape))
+    close = pl.col("column_1") + apart * pl.col("column_2") ** 2
     frame = frame.with_columns(pl.col("column_0") > 0, close=close)
     tables = []
     for threads in [1, 2]:

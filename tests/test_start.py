@@ -90,6 +90,7 @@ STEPS = [
     "fc.JointMadOutliers(['x', 'k'], threshold=1)",
     "fc.Bin('x', output='mean')",
     "fc.Impute('x', by='k')",
+    "fc.ImputeLinear('x', 'k')",
 ]
 
 

@@ -1,65 +1,48 @@
-"""Means and centred products, in blocks that stay in cache."""
+"""Sums of distances and of their products, by lane."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from fastclean.kernels.jit import Addresses, Floats, addresses, column_at, kernel, summing_kernel
+from fastclean.kernels.jit import Addresses, Floats, addresses, column_at, kernel
 
-_BLOCK = 512
-
-
-def centred_products(columns: Sequence[Floats]) -> tuple[int, Floats, Floats]:
-    """Of the rows where every value is finite: the count, means and centred cross-products."""
-    means, products = np.zeros(len(columns)), np.zeros((len(columns), len(columns)))
-    count = _centred_products(addresses(columns), len(columns[0]), means, products)
-    return count, means, products
+_ROUNDS, _LANES = 8, 128
+_BLOCK = _ROUNDS * _LANES  # rows, which stay in cache
 
 
-@summing_kernel
-def _centred_products(columns: Addresses, rows: int, means: Floats, products: Floats) -> int:
-    width, count = len(columns), 0
-    complete = np.empty(_BLOCK, dtype=np.bool_)
-    centred, steps = np.empty((width, _BLOCK)), np.empty(width)
+def add_lane_products(columns: Sequence[Floats], centre: Floats, lanes: Floats) -> None:
+    """Fill the lower triangle from the complete rows' distances and a last column of ones."""
+    _add_lane_products(addresses(columns), len(columns[0]), centre, lanes)
+
+
+@kernel
+def _add_lane_products(columns: Addresses, rows: int, centre: Floats, lanes: Floats) -> None:
+    width = len(columns)
+    distances = np.empty((width + 1, _BLOCK))
+    complete = distances[width]
     for start in range(0, rows, _BLOCK):
         size = min(_BLOCK, rows - start)
+        if size < _BLOCK:
+            distances.fill(0.0)
         for i in range(size):
-            complete[i] = True
+            complete[i] = 1.0
         for j in range(width):
             values = column_at(columns, j, start, size)
             for i in range(size):
-                complete[i] &= abs(values[i]) < np.inf
-        found = first = 0
-        for i in range(size):
-            found += complete[i]
-        if not found:
-            continue
-        while not complete[first]:
-            first += 1
+                complete[i] = complete[i] if abs(values[i]) < np.inf else 0.0
         for j in range(width):
-            # Measuring from one of the values gives a constant column no spread at all.
-            values, out = column_at(columns, j, start, size), centred[j]
-            pivot, total = values[first], 0.0
+            values, middle, out = column_at(columns, j, start, size), centre[j], distances[j]
             for i in range(size):
-                out[i] = values[i] - pivot if complete[i] else 0.0
-            for i in range(size):
-                total += out[i]
-            mean = total / found
-            for i in range(size):
-                out[i] = out[i] - mean if complete[i] else 0.0
-            steps[j] = pivot - means[j]
-            steps[j] += mean
-        share = found / (count + found)
-        for j in range(width):
+                distance = values[i] - middle
+                out[i] = distance if complete[i] else 0.0
+        for j in range(width + 1):
             for k in range(j + 1):
-                left, right, total = centred[j], centred[k], 0.0
-                for i in range(size):
-                    total += left[i] * right[i]
-                products[j, k] += total + (steps[j] * steps[k] * count * share if count else 0.0)
-                products[k, j] = products[j, k]
-            means[j] += steps[j] * share
-        count += found
-    return count
+                left, right, totals = distances[j], distances[k], lanes[j, k]
+                for i in range(lanes.shape[2]):
+                    total = left[i] * right[i]
+                    for turn in range(1, _ROUNDS):
+                        total += left[turn * _LANES + i] * right[turn * _LANES + i]
+                    totals[i] += total
 
 
 @kernel

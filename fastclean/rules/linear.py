@@ -1,6 +1,6 @@
 """Gaps filled from a linear model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -52,6 +52,12 @@ def require_numbers(name: str, schema: pl.Schema) -> None:
         )
 
 
+def _total(parts: Sequence[pl.Expr]) -> pl.Expr:
+    """By halves, since the time that Polars takes to plan grows with the square of the depth."""
+    half = len(parts) // 2
+    return _total(parts[:half]) + _total(parts[half:]) if half else parts[0]
+
+
 class Slope(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     axis: Axis
     mean: float
@@ -74,18 +80,19 @@ class Linear(Rule, frozen=True):
         result = filled_dtype(dtype, self.keep_dtype)
         if self.level is None:
             return fill(name, dtype, None, result, self.indicator)
-        total = pl.lit(self.level)
+        parts = [pl.lit(self.level)]
         for slope in self.slopes:
             require_numbers(slope.axis.column, schema)
-            total += slope.coefficient * (slope.axis.expr(schema[slope.axis.column]) - slope.mean)
+            distance = slope.axis.expr(schema[slope.axis.column]) - slope.mean
+            parts.append(slope.coefficient * distance)
         for column, effects in self.effects.items():
             labels = as_labels(col(column), schema[column])
-            total += labels.replace_strict(effects, default=None, return_dtype=pl.Float64)
+            parts.append(labels.replace_strict(effects, default=None, return_dtype=pl.Float64))
         prediction = pl.col(_PREDICTION)
         usable = prediction.is_finite().fill_null(False)
         value = self.response.cell_expr(prediction, result)
         return [
-            Let(_PREDICTION, total),
+            Let(_PREDICTION, _total(parts)),
             *fill(name, dtype, value, result, self.indicator, usable),
             Flag(name, is_missing(name, dtype) & ~usable),
         ]

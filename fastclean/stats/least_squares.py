@@ -1,6 +1,7 @@
 """Streaming least squares, by merging small triangular factors of the centred columns."""
 
 import functools
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -12,12 +13,13 @@ from fastclean.engine.questions import Reduction
 from fastclean.engine.table import Chunk
 from fastclean.errors import DataError
 from fastclean.stats.blas import single_threaded
+from fastclean.stats.products import centred_products
 
 LARGEST = 1e140
 """Sums of the squares of larger numbers might overflow."""
 
 _WELL_CONDITIONED = 1e4  # of the correlations; their Cholesky factor then keeps 12 digits
-_ALWAYS_QR_BELOW = 4096  # rows
+_FEW_ROWS, _FEW_CELLS = 4096, 2**16  # QR takes no time on a block with less of both
 _BLOCK_CELLS = 2**21
 
 
@@ -33,15 +35,28 @@ def triangle_of(matrix: Floats) -> Floats:
     return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 
+def _is_well_conditioned(correlations: Floats) -> bool:
+    """No eigenvalue is above a row's total, and Cholesky soon tells if one is below a floor."""
+    floor = np.abs(correlations).sum(axis=1).max(initial=0) / _WELL_CONDITIONED
+    try:
+        np.linalg.cholesky(correlations - floor * np.eye(len(correlations)))
+    except np.linalg.LinAlgError:
+        return False
+    return True
+
+
 def blocks_of(frame: pl.DataFrame, terms: int) -> Iterator[pl.DataFrame]:
     """At least one slice. A column of labels may stand for hundreds of terms."""
-    rows = max(_BLOCK_CELLS // max(terms, 1), _ALWAYS_QR_BELOW)
+    rows = max(_BLOCK_CELLS // max(terms, 1), _FEW_ROWS)
     return (frame.slice(start, rows) for start in range(0, frame.height or 1, rows))
 
 
 @dataclass(frozen=True)
 class Factor:
-    """Of the rows where every term is finite. `triangle.T @ triangle` is the centred products."""
+    """Of the rows where every term is finite. `triangle.T @ triangle` is the centred products.
+
+    The last term is the response. Residuals under 1% of its spread may keep fewer than 12 digits.
+    """
 
     rows: int
     """Seen, whether complete or not."""
@@ -52,7 +67,8 @@ class Factor:
     @classmethod
     def of(cls, columns: Sequence[Floats]) -> "Factor":
         rows = len(columns[0])
-        if rows >= _ALWAYS_QR_BELOW and (factor := cls._by_products(columns)):
+        large = rows >= _FEW_ROWS or rows * len(columns) >= _FEW_CELLS
+        if large and (factor := cls._by_products(columns)):
             return factor
         matrix = np.stack(columns)
         matrix = matrix[:, np.isfinite(matrix).all(axis=0)]
@@ -68,19 +84,19 @@ class Factor:
     @single_threaded
     def _by_products(cls, columns: Sequence[Floats]) -> "Factor | None":
         """Many times faster than QR, but it squares the condition number."""
-        from fastclean.kernels.moments import centred_products
-
-        count, means, products = centred_products(columns)
-        norms = np.sqrt(np.diag(products))
-        varying = norms > 0
-        if not (varying.any() and np.isfinite(products).all()):
+        if not (found := centred_products(columns)) or not np.isfinite(found[2]).all():
             return None
-        correlations = products[np.ix_(varying, varying)] / np.outer(norms[varying], norms[varying])
-        eigenvalues = np.linalg.eigvalsh(correlations)
-        if eigenvalues[0] * _WELL_CONDITIONED < eigenvalues[-1]:
+        count, means, products = found
+        varying = np.flatnonzero(products.diagonal()[:-1] > 0)
+        norms = np.sqrt(products.diagonal()[varying])
+        correlations = products[varying][:, varying] / np.outer(norms, norms)
+        if not _is_well_conditioned(correlations):
             return None
-        triangle = np.zeros((varying.sum(), len(columns)))
-        triangle[:, varying] = np.linalg.cholesky(correlations).T * norms[varying]
+        lower = np.linalg.cholesky(correlations)
+        explained = np.linalg.solve(lower, products[varying, -1] / norms)
+        triangle = np.zeros((len(varying) + 1, len(columns)))
+        triangle[:-1, varying], triangle[:-1, -1] = lower.T * norms, explained
+        triangle[-1, -1] = math.sqrt(max(products[-1, -1] - explained @ explained, 0))
         return cls(len(columns[0]), count, means, triangle)
 
     @property
@@ -105,16 +121,19 @@ class Factor:
     @single_threaded
     def independent(self, terms: Sequence[int]) -> list[int]:
         """The terms, in order, that a constant and those before them do not already explain."""
-        basis, kept = np.zeros((len(self.triangle), 0)), list[int]()
-        for term in terms:
-            residual = column = self.triangle[:, term]
-            for _ in range(2):  # once leaves rounding errors as large as what is being measured
-                residual = residual - basis @ (basis.T @ residual)
-            left = np.linalg.norm(residual)
-            rounding = 1e-15 * abs(self.means[term]) * np.sqrt(self.count)
-            if left > 1e-11 * np.linalg.norm(column) + rounding and len(kept) < self.count - 1:
-                basis = np.column_stack([basis, residual / left])
+        triangle, kept = triangle_of(self.triangle[:, [*terms]]), list[int]()
+        rounding = 1e-15 * np.abs(self.means) * math.sqrt(self.count)
+        negligible = 1e-11 * np.linalg.norm(self.triangle, axis=0) + rounding
+        for place, term in enumerate(terms):
+            # What the kept terms leave of this one, and of later ones in the same directions.
+            rest = triangle[len(kept) : place + 1, place:]
+            left = np.linalg.norm(rest[:, 0])
+            if left > negligible[term] and len(kept) < self.count - 1:
                 kept.append(term)
+                if len(rest) > 1:  # a Householder reflection gathers it in the first row
+                    mirror = rest[:, 0] / math.copysign(left, rest[0, 0])
+                    mirror[0] += 1
+                    rest -= np.outer(mirror, mirror @ rest / mirror[0])
         return kept
 
     @single_threaded

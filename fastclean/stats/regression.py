@@ -144,7 +144,7 @@ def _linear(design: _Design, ask: Ask) -> Fit[tuple[Floats, Floats]]:
     centred = np.array([factor.means[-1], *slopes], dtype=np.longdouble)
     spreads = np.linalg.norm(factor.triangle[:, [*design.kept]], axis=0)
     sizes = np.hypot(spreads, design.means * math.sqrt(factor.count))
-    if np.abs(slopes) @ sizes > _CANCELLATION * unexplained:
+    if math.hypot(*(slopes * sizes)) > _CANCELLATION * unexplained:
         # Large terms cancel, which costs digits. Fitting the residuals wins them back.
         refined: Factor = yield from ask(_Residuals(design, centred))
         size = len(design.kept)
