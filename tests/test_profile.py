@@ -172,6 +172,13 @@ def test_no_output_replaces_the_input(tmp_path):
     assert source.read_text() == "x\n1\n"
 
 
+@pytest.mark.parametrize("shares", [[1, 2, 4], [-1, 0, 1], [3, 3], np.arange(100_002)])
+def test_moments_of_the_smallest_floats(shares):
+    found = fc.profile(pl.DataFrame({"x": 1e-200 * np.array(shares)}))
+    wanted = 1e-200 * np.mean(shares), 1e-200 * np.std(shares, ddof=1)
+    assert found.columns["mean", "sd"].row(0) == pytest.approx(wanted, rel=1e-12, abs=0)
+
+
 @pytest.mark.parametrize("shares", [[1, -1, 0.5], [1, 1, 0.9], [-1, 0, 1, 1]])
 def test_moments_of_the_largest_floats(shares, tmp_path):
     frame = pl.DataFrame({"x": [*(1.7e308 * share for share in shares), None]})

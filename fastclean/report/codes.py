@@ -7,8 +7,10 @@ from the real values, and the less it looks like a code the further apart it has
 import itertools
 import re
 from dataclasses import dataclass
+from statistics import median
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastclean.columns.axis import Floats, Integers
 from fastclean.stats.frequencies import Frequencies
@@ -31,22 +33,24 @@ class Code:
 
 def find_codes(frequencies: Frequencies) -> tuple[Code, ...]:
     ends = frequencies.finite().ends()
+    ordinary = np.array([not _looks_like_code(value) for value in ends.values.tolist()], dtype=bool)
     found = {
         code.value: code
         for order in (1, -1)
-        for code in _at_end(ends.values[::order], ends.counts[::order], ends.present)
+        for code in _at_end(
+            ends.values[::order], ends.counts[::order], ordinary[::order], ends.present
+        )
     }
     return tuple(sorted(found.values(), key=lambda code: code.value))
 
 
-def _at_end(values: Floats, counts: Integers, total: int) -> list[Code]:
+def _at_end(
+    values: Floats, counts: Integers, ordinary: NDArray[np.bool_], total: int
+) -> list[Code]:
     """`values` run from the end in question to the other."""
-    ordinary = np.array([not _looks_like_code(value) for value in values.tolist()], dtype=bool)
-    codes = []
+    codes, strays = [], [0, *np.cumsum(counts * ordinary).tolist()]  # ordinary rows further out
     for at, (value, rows) in enumerate(zip(values[:_OUTERMOST].tolist(), counts.tolist())):
-        inward = np.flatnonzero(ordinary[at + 1 :]) + at + 1
-        strays_beyond = counts[:at][ordinary[:at]].sum()
-        if not len(inward) or 3 * strays_beyond > rows:
+        if 3 * strays[at] > rows or not len(inward := np.flatnonzero(ordinary[at + 1 :]) + at + 1):
             continue
         # Codes may come in a run, as 97, 98 and 99 do, but so do the scores from -10 to -1.
         path = values[at : inward[0] + 1].tolist()
@@ -73,9 +77,9 @@ class _Suspect:
     def is_code(self) -> bool:
         value, rows, near = self.value, self.rows, self.others[:_NEIGHBOURS]
         gap, span = self.gap, abs(float(self.others[-1]) - float(near[0]))
-        step = float(np.median(np.abs(np.diff(near)))) if len(near) > 1 else abs(float(near[0]))
+        step = median(np.abs(np.diff(near)).tolist()) if len(near) > 1 else abs(float(near[0]))
         apart = gap >= 5 * step
-        piled = rows >= max(3, 4 * np.median(self.counts[:_NEIGHBOURS]))
+        piled = rows >= max(3, 4 * median(self.counts[:_NEIGHBOURS].tolist()))
         varied = len(self.others) >= 2 * _NEIGHBOURS
         lone_sign = value < 0 <= self.others.min()
         if _is_nines(value):

@@ -210,11 +210,17 @@ def _extremes(real: Distribution) -> list[float]:
     if q1 == q3 or real.outliers["iqr"] > real.count / 4:  # the fences do not suit this shape
         return []
 
-    def is_beyond(value: float, factor: float) -> bool:
+    def fences(factor: float) -> tuple[float, float]:
         ceiling = q3 + factor * (q3 - q1)
         if q1 >= 0 and (factor > 3 or _is_skewed(real)):  # amounts have long tails by nature
             ceiling = max(ceiling, log_fence(q1, q3, min(factor, 6)))
-        return not q1 - factor * (q3 - q1) <= value <= ceiling
+        return q1 - factor * (q3 - q1), ceiling
+
+    spans = {factor: fences(factor) for factor in (1.5, 3, 10)}
+
+    def is_beyond(value: float, factor: float) -> bool:
+        low, high = spans[factor]
+        return not low <= value <= high
 
     found = {value for value in real.ends.values.tolist() if is_beyond(value, 10)}
     for outermost in [real.ends.values[::-1], real.ends.values]:

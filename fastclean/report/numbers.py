@@ -22,7 +22,8 @@ from fastclean.steps.outliers import IqrOutliers, MadOutliers, SigmaOutliers
 
 Fences = tuple[float, float]
 
-_RULES = {"mad": MadOutliers, "iqr": IqrOutliers, "sigma": SigmaOutliers}
+_RULES = {"mad": MadOutliers(""), "iqr": IqrOutliers(""), "sigma": SigmaOutliers("")}
+_LEAST_SD = 1e-130
 
 
 @dataclass(frozen=True)
@@ -98,13 +99,13 @@ def distribution_of(
 ) -> Fit[Distribution]:
     """Of values of which at least one is finite. It takes no pass if few are distinct."""
     frequencies = outline.frequencies
-    if math.isfinite(outline.spread.sd):  # or else only the steps' own moments are in range
-        if frequencies.complete:
-            finite = frequencies.finite()
-            counted = Counted(finite.values, finite.counts)
-            return (yield from _measure(counted, counted.below, frequencies, whole))
-        if found := (yield from _in_one_pass(values, outline, whole, context)):
-            return found
+    if frequencies.complete:
+        finite = frequencies.finite()
+        counted = Counted(finite.values, finite.counts)
+        return (yield from _measure(counted, counted.below, frequencies, whole))
+    squares_fit = _LEAST_SD < outline.spread.sd < math.inf  # the steps' own moments rescale
+    if squares_fit and (found := (yield from _in_one_pass(values, outline, whole, context))):
+        return found
 
     def below(edges: Floats) -> Fit[Integers]:
         return ask(CountBelow(values, tuple(edges.tolist())))
@@ -164,7 +165,7 @@ def _measure(
     whole: bool,
     edges: Floats | None = None,
 ) -> Fit[Distribution]:
-    measured = yield from gather(rule("").measure(population) for rule in _RULES.values())
+    measured = yield from gather(rule.measure(population) for rule in _RULES.values())
     mad, iqr, sigma = found = [{k: float(v[0]) for k, v in each.items()} for each in measured]
     finite = frequencies.finite()
     least, most = finite.values[[0, -1]].tolist()

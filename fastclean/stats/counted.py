@@ -5,6 +5,7 @@ its statistics hinge on. The rest are counted in lumps. A result that is the sam
 lie within their spans is exact.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -31,12 +32,12 @@ class Counted(Population):
 
     @classmethod
     def of(cls, values: Floats, counts: Integers, spread: Spread | None = None) -> "Counted":
-        order = values.argsort()
+        order = values.argsort(kind="stable")  # which is quick on a few sorted runs
         return cls(values[order], counts[order], spread)
 
     def quantiles(self, quantiles: Sequence[Quantile]) -> Fit[tuple[Integers, list[Floats]]]:
         size, through, results = self.counts.sum(keepdims=True), np.cumsum(self.counts), []
-        values = np.append(self.values, np.nan)
+        values = self.values if len(self.values) else np.array([np.nan])
         for quantile in quantiles:
             *ranks, fraction = neighbours(quantile, size)
             low, high = (values[through.searchsorted(rank, "right")] for rank in ranks)
@@ -44,13 +45,17 @@ class Counted(Population):
         return known((size, results))
 
     def moments(self) -> Fit[tuple[Integers, Floats, Floats]]:
-        spread = self.spread or spread_of(self.values, self.counts)
-        return known((np.array([spread.count]), np.array([spread.mean]), np.array([spread.sd])))
+        spread, unit = self.spread, 1.0
+        if not spread:  # a power of two as the unit keeps the squares in range, and every bit
+            unit = math.ldexp(0.5, math.frexp(np.abs(self.values).max(initial=0))[1])
+            spread = spread_of(self.values / unit, self.counts)
+        mean, sd = spread.mean * unit, spread.sd * unit
+        return known((np.array([spread.count]), np.array([mean]), np.array([sd])))
 
     def deviations(self, centre: Floats, *, nonzero: bool = False) -> "Counted":
         with np.errstate(over="ignore"):
             distances = np.minimum(np.abs(self.values - centre), np.finfo(np.float64).max)
-        kept = (distances > 0) | (not nonzero)
+        kept = distances > 0 if nonzero else slice(None)
         return Counted.of(distances[kept], self.counts[kept])
 
     def below(self, edges: Floats) -> Fit[Integers]:

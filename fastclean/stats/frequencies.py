@@ -47,10 +47,13 @@ class Frequencies:
     def then(self, later: "Frequencies") -> "Frequencies":
         complete = self.complete and later.complete
         a, b = (self, later) if complete else (self.ends(), later.ends())
-        values, counts = np.r_[a.values, b.values], np.r_[a.counts, b.counts]
+        values, counts = np.concatenate([a.values, b.values]), np.concatenate([a.counts, b.counts])
         order = values.argsort(kind="stable")  # which merges two sorted runs in linear time
-        values, sizes = runs(values[order])
-        counts = np.add.reduceat(counts[order], np.cumsum(sizes) - sizes)
+        values, counts = values.take(order), counts.take(order)
+        if (is_shared := values[1:] == values[:-1]).any():
+            counts[1:] += counts[:-1] * is_shared
+            lasts = np.flatnonzero(np.append(~is_shared, True))
+            values, counts = values.take(lasts), counts.take(lasts)
         both = Frequencies(values, counts, a.present + b.present, a.missing + b.missing, complete)
         return both if complete and len(values) <= MOST_DISTINCT else both.ends()
 
@@ -69,7 +72,8 @@ class Frequencies:
         return replace(self, values=self.values[kept], counts=self.counts[kept], present=present)
 
     def finite(self) -> "Frequencies":
-        return self.where(np.isfinite(self.values))
+        all_finite = len(sorted_finite(self.values)) == len(self.values)
+        return self if all_finite else self.where(np.isfinite(self.values))
 
 
 @dataclass(frozen=True)
@@ -112,7 +116,7 @@ class Outlining(Reduction[Outline]):
         ordered = np.sort(values)
         finite = sorted_finite(ordered)
         skeleton: Floats = np.empty(0)
-        if self.table_rows:
+        if self.table_rows and self.table_rows > MOST_DISTINCT:  # or all of them are counted
             step = self.table_rows // _SKELETON + 1
             skeleton = finite[np.random.default_rng(chunk.index).integers(step) :: step].copy()
         strip = Strip.of(values, self.table_rows)
@@ -185,10 +189,10 @@ class Without:
 
 def runs(ordered: Floats) -> tuple[Floats, Integers]:
     """The distinct values, and how often each occurs."""
-    is_new = np.ones(len(ordered), dtype=bool)
-    np.not_equal(ordered[1:], ordered[:-1], out=is_new[1:])
-    starts = np.flatnonzero(is_new)
-    return ordered[starts] + 0.0, np.diff(starts, append=len(ordered))
+    is_edge = np.ones(len(ordered) + 1, dtype=bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=is_edge[1:-1])
+    edges = np.flatnonzero(is_edge)
+    return ordered[edges[:-1]] + 0.0, edges[1:] - edges[:-1]
 
 
 def sorted_finite(ordered: Floats) -> Floats:
@@ -200,9 +204,11 @@ def spread_of(ordered: Floats, counts: Integers | None = None) -> Spread:
         return Spread(0, np.nan, 0.0)
     count = len(ordered) if counts is None else int(counts.sum())
     pivot = ordered[len(ordered) // 2]  # so that a constant column has no spread at all
+
+    def total(values: Floats) -> float:
+        return float((values if counts is None else values * counts).sum())
+
     with np.errstate(over="ignore", invalid="ignore"):
         centred = ordered - pivot
-        shift = np.average(centred, weights=counts)
-        centred -= shift
-        squares = np.average(np.square(centred, out=centred), weights=counts) * count
-    return Spread(count, float(pivot + shift), float(squares))
+        centred -= (shift := total(centred) / count)
+        return Spread(count, float(pivot + shift), total(np.square(centred, out=centred)))
