@@ -2,6 +2,7 @@ import datetime as dt
 import decimal
 import math
 import struct
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -10,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastclean as fc
+from fastclean.engine import repeats
 from tests import reference
 from tests.strategies import Squeeze, squeezes
 
@@ -115,3 +117,10 @@ def test_a_shared_first_hash_decides_nothing():
     marked = np.zeros(3, dtype=np.uint8)
     find_repeats(records, np.array([[0, 3]]), False, False, marked)
     assert marked.tolist() == [0, 0, 1]
+
+
+def test_keys_that_share_one_hash_stay_apart():
+    table = SimpleNamespace(heights=[5])
+    first, second = np.zeros(5, np.uint64), np.array([1, 2, 1, 2, 3], np.uint64)
+    marks = repeats._plain_marks([(first, second, np.arange(5))], "first", table)
+    assert marks.column().to_list() == [False, False, True, True, False]

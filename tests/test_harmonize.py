@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import fastclean as fc
 from fastclean.rules.labels import codes
 from tests.routes import by_every_route, cleaned
-from tests.strategies import Squeeze, squeezes
+from tests.strategies import Squeeze, kernels_wanted, squeezes
 
 EAGER = {"extract": True, "fuzzy": True}
 ENDS = ["", "\0", "a", "é", "a" * 11, "a" * 12, "a" * 20]
@@ -46,11 +46,12 @@ def test_the_commonest_spelling_wins(cells, dtype, squeeze):
 @given(
     cells=st.lists(st.none() | st.builds(str.__add__, *[st.sampled_from(ENDS)] * 2), max_size=60),
     kernels=st.booleans(),
+    few_rows=st.sampled_from([0, 1000]),
 )
-def test_text_is_numbered_by_all_of_its_bytes(cells, kernels):
+def test_text_is_numbered_by_all_of_its_bytes(cells, kernels, few_rows):
     column, cells = pl.Series(cells, dtype=pl.String).slice(3), cells[3:]
     distinct = [*dict.fromkeys(cells)]
-    with mock.patch.object(codes, "suits_kernels", lambda _: kernels):
+    with kernels_wanted(kernels), mock.patch.object(codes, "_FEW_ROWS", few_rows):
         found = codes.encoded(column)
         places = codes.Known(found.distinct.head(4)).places(column)
     assert found.distinct.to_list() == distinct
@@ -61,7 +62,7 @@ def test_text_is_numbered_by_all_of_its_bytes(cells, kernels):
 
 def test_more_labels_than_the_first_table_holds():
     cells = pl.int_range(60_000, eager=True) // 2
-    with mock.patch.object(codes, "suits_kernels", lambda _: True):
+    with kernels_wanted(True):
         assert codes.encoded(cells).codes.tolist() == cells.to_list()
 
 

@@ -32,7 +32,9 @@ NO_NUMBERS = [
 
 
 def kernel_from(rows):
-    return mock.patch.object(numerals, "suits_kernels", lambda count: count >= rows)
+    return mock.patch.object(
+        numerals, "wants_kernel", lambda cost: cost >= rows * numerals._CELL_COST
+    )
 
 
 def to_number(cells, **options):

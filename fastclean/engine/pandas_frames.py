@@ -28,8 +28,8 @@ class _PandasPart(Part):
     cheap = True
 
     def load(self, columns: Sequence[str]) -> pl.DataFrame:
-        read = {name: self.columns[name][1].read(self.columns[name][0]) for name in columns}
-        return pl.DataFrame(read) if read else pl.DataFrame(height=self.rows)
+        read = (self.columns[name][1].read(self.columns[name][0]).alias(name) for name in columns)
+        return frame_of(read, self.rows)
 
 
 class PandasSource(Source):
@@ -56,7 +56,7 @@ class PandasSource(Source):
         )
 
     def parts(self, size: ChunkSize, columns: Sequence[str]) -> Iterator[Part]:
-        step = size.rows_at(self._row_bytes())
+        step = size.rows_at(self._row_bytes)
         for start in range(0, self.rows, step):
             yield self._part(columns, slice(start, start + step))
 
@@ -109,11 +109,16 @@ class PandasSource(Source):
         columns = {name: (self._column(name).iloc[rows], self._readings[name]) for name in names}
         return _PandasPart(columns, len(range(self.rows)[rows]))
 
+    @functools.cached_property
     def _row_bytes(self) -> float:
-        if self.rows <= _PROBED_ROWS or all(dtype.is_numeric() for dtype in self.schema.values()):
+        others = [i for i, dtype in enumerate(self.schema.values()) if not dtype.is_numeric()]
+        if self.rows <= _PROBED_ROWS or not others:
             return 8 * len(self.schema)
-        spread = self.frame.take(np.linspace(0, self.rows - 1, _PROBED_ROWS, dtype=np.int64))
-        return float(spread.memory_usage(index=False, deep=True).sum()) / _PROBED_ROWS
+        spread = self.frame.iloc[
+            np.linspace(0, self.rows - 1, _PROBED_ROWS, dtype=np.int64), others
+        ]
+        size = float(spread.memory_usage(index=False, deep=True).sum()) / _PROBED_ROWS
+        return size + 8 * (len(self.schema) - len(others))
 
 
 class Converted(FrameSource):

@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fastclean.columns.axis import Floats, Integers, to_floats
+from fastclean.kernels import wants_kernel
 from fastclean.rules.digits import Patterned
 from fastclean.rules.labels.codes import encoded
 from fastclean.rules.notation import (
@@ -20,8 +21,8 @@ from fastclean.rules.notation import (
     group_marks,
     numeral_pattern,
 )
-from fastclean.rules.views import suits_kernels
 
+_CELL_COST = 250  # nanoseconds, without kernels
 _MANY_SHAPES = 200
 _REST = pl.when(pl.col("plain").is_null()).then("text")
 
@@ -59,7 +60,7 @@ def read_numbers(cells: pl.Series, decimal: DecimalMark = ".") -> Reading:
     ([1234.5, -75.0, 12.0, None], ['$', '', 'oz', None])
     """
     cells = cells if cells.dtype == pl.String else cells.cast(pl.String)
-    if not (len(cells) and suits_kernels(len(cells))):
+    if not (len(cells) and wants_kernel(_CELL_COST * len(cells))):
         return _by_regex(cells, decimal)
     known = Patterned(cells, decimal)
     if known.rows.sum() == len(cells):

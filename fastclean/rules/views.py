@@ -3,14 +3,6 @@
 import numpy as np
 import polars as pl
 
-from fastclean.kernels import wants_kernel
-
-_CELL_COST = 200  # nanoseconds, without kernels
-
-
-def suits_kernels(rows: int) -> bool:
-    return wants_kernel(_CELL_COST * rows)
-
 
 class Text:
     """The addresses in `views` hold for as long as this lives."""

@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,10 +9,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fastclean.columns.axis import Integers
-from fastclean.rules.views import Text, suits_kernels
+from fastclean.kernels import wants_kernel
+from fastclean.rules.views import Text
 
 Codes = NDArray[np.uint32]
 
+_CELL_COST = 20  # nanoseconds, without kernels
+_FEW_ROWS = 2**11
 _FEWEST_SLOTS = 2**16  # so that few labels hardly ever collide
 _USUAL_ROOM = 2**14  # clearing a table for as many labels as rows takes longer than filling this
 
@@ -29,15 +31,14 @@ class Encoded(NamedTuple):
 
 def encoded(cells: pl.Series) -> Encoded:
     text = cells if cells.dtype == pl.String else cells.cast(pl.String)
-    if suits_kernels(len(text)):
+    if wants_kernel(_CELL_COST * len(text)):
         codes, firsts, rows = _Table(text).numbered
         return Encoded(text[firsts], firsts, rows, codes)
-    values = text.to_list()
-    places = _places(dict.fromkeys(values))
-    codes = _looked_up(values, places)
+    distinct = text.alias("").unique(maintain_order=True)
+    codes = _looked_up(text, distinct)
     # Each new code is the highest so far.
-    firsts = np.maximum.accumulate(codes).searchsorted(np.arange(len(places), dtype=np.uint32))
-    return Encoded(pl.Series([*places], dtype=pl.String), firsts, np.bincount(codes), codes)
+    firsts = np.maximum.accumulate(codes).searchsorted(np.arange(len(distinct), dtype=np.uint32))
+    return Encoded(distinct, firsts, np.bincount(codes), codes)
 
 
 class Known:
@@ -48,26 +49,23 @@ class Known:
 
     def places(self, text: pl.Series) -> Codes:
         """Any other text has the place after the last."""
-        if suits_kernels(len(text)):
+        if wants_kernel(_CELL_COST * len(text)):
             return self._table.look_up(text)
-        return _looked_up(text.to_list(), self._places)
+        return _looked_up(text, self._distinct)
 
     @functools.cached_property
     def _table(self) -> "_Table":
         return _Table(self._distinct)
 
-    @functools.cached_property
-    def _places(self) -> dict[str | None, int]:
-        return _places(self._distinct.to_list())
 
-
-def _places(distinct: Iterable[str | None]) -> dict[str | None, int]:
-    return dict(zip(distinct, itertools.count()))
-
-
-def _looked_up(values: list[str | None], places: dict[str | None, int]) -> Codes:
-    found = map(places.get, values, itertools.repeat(len(places)))
-    return np.fromiter(found, np.uint32, len(values))
+def _looked_up(text: pl.Series, distinct: pl.Series) -> Codes:
+    if len(text) + len(distinct) < _FEW_ROWS:  # a query would take longer
+        places = dict(zip(distinct.to_list(), itertools.count()))
+        found = map(places.get, text.to_list(), itertools.repeat(len(places)))
+        return np.fromiter(found, np.uint32, len(text))
+    codes = pl.Series(np.arange(len(distinct), dtype=np.uint32))
+    cells = text.alias("").replace_strict(distinct, codes, default=len(distinct))
+    return cells.cast(pl.UInt32).to_numpy(writable=True)
 
 
 class _Table:
