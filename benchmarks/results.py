@@ -1,5 +1,7 @@
 """A run as Markdown tables, and as a chart. Every ratio is a peer's time over fastclean's."""
 
+from functools import partial
+
 from matplotlib.figure import Figure
 
 from benchmarks.case import is_ours
@@ -47,25 +49,37 @@ def _print_table(header, rows):
 
 def show(results, earlier=None):
     _show_detail(results)
-    if ways := [result for result in results.values() if result["feature"]]:
-        _show_ways(ways)
+    if ways := {name: result for name, result in results.items() if result["feature"]}:
+        _show_ways("Against pandas / Polars", ways, _against_peers)
+        if earlier is not None:
+            both = {name: result for name, result in ways.items() if name in earlier}
+            _show_ways("Time for each row, over the earlier run's", both, partial(_growth, earlier))
     if rest := {name: result for name, result in results.items() if not result["feature"]}:
         _show_summary(rest, earlier)
 
 
-def _show_ways(results):
-    """Each cell is against pandas, in bold if that misses its target, then against Polars."""
+def _show_ways(title, results, cell):
     table = {}
-    for result in results:
-        seconds = {tool: found["seconds"] for tool, found in result["tools"].items()}
-        target = 1 if result["bytes"] > 10**6 else 1 / 2
-        for tool in filter(is_ours, seconds):
-            pandas, polars = (seconds.get(peer, 0) / seconds[tool] for peer in ["pandas", "polars"])
-            cell = f"**{pandas:.2f}**" if 0 < pandas < target else _short(pandas)
-            cell += f" / {_short(polars)}" if polars and tool != "fastclean pandas" else ""
-            table.setdefault(result["feature"], {})[tool.removeprefix("fastclean ")] = cell
+    for name, result in results.items():
+        for tool in filter(is_ours, result["tools"]):
+            way = tool.removeprefix("fastclean ")
+            table.setdefault(result["feature"], {})[way] = cell(name, result, tool)
     rows = [[name, *(cells.get(way, "") for way in _WAYS)] for name, cells in table.items()]
-    _print_table(["Against pandas / Polars", *_WAYS], rows)
+    _print_table([title, *_WAYS], rows)
+
+
+def _against_peers(_, result, tool):
+    """In bold if it is slower than pandas, or takes twice as long on a small table."""
+    seconds = {tool: found["seconds"] for tool, found in result["tools"].items()}
+    pandas, polars = (seconds.get(peer, 0) / seconds[tool] for peer in ["pandas", "polars"])
+    target = 1 if result["bytes"] > 10**6 else 1 / 2
+    cell = f"**{pandas:.2f}**" if 0 < pandas < target else _short(pandas)
+    return f"{cell} / {_short(polars)}" if polars and tool != "fastclean pandas" else cell
+
+
+def _growth(earlier, name, result, tool):
+    now, then = (run["tools"][tool]["seconds"] / run["rows"] for run in [result, earlier[name]])
+    return _short(now / then)
 
 
 def _short(ratio):
