@@ -180,6 +180,15 @@ def test_a_stacked_file_pools_as_its_parts_do(tmp_path):
     np.testing.assert_allclose(found.drop("term"), fc.pool(parts, "y", "x").drop("term"))
 
 
+@pytest.mark.parametrize("order", ["imputation", "x"])
+def test_imputations_may_be_sorted_or_interleaved(order):
+    x, y = np.random.default_rng(0).normal(size=(2, 90))
+    frame = pl.DataFrame({"x": x, "y": y, "imputation": np.arange(90) % 3}).sort(order)
+    found = fc.pool(frame, "y", "x", chunk_rows=40).drop("term")
+    expected = fc.pool(frame.partition_by("imputation"), "y", "x").drop("term")
+    np.testing.assert_allclose(found, expected, rtol=1e-9)
+
+
 def test_pool_estimates():
     row = fc.pool_estimates([1, 2, 3], [1, 1, 1]).row(0, named=True)
     assert (row["estimate"], row["std_error"] ** 2, row["df"]) == pytest.approx((2, 7 / 3, 6.125))

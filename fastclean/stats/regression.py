@@ -53,7 +53,9 @@ class Within(Reduction[T]):
 
     def reduce(self, chunk: Chunk) -> T:
         inside = chunk.frame.get_column(self.column) == self.value
-        frame = chunk.frame.filter(inside) if inside.any() else chunk.frame.clear()
+        first, count = inside.arg_max() or 0, int(inside.sum())
+        adjacent = inside.slice(first, count).sum() == count  # as when stacked, so no copy is made
+        frame = chunk.frame.slice(first, count) if adjacent else chunk.frame.filter(inside)
         return self.reduction.reduce(replace(chunk, frame=frame))
 
     def merge(self, earlier: T, later: T) -> T:
