@@ -48,11 +48,12 @@ def test_matches_the_reference(rows, keys, keep, match_missing, lazy, squeeze):
 
 @pytest.mark.parametrize("keep", ["first", "last", "none"])
 @pytest.mark.parametrize("distinct", [1, 1000, 200_000])
-def test_many_buckets(keep, distinct):
+@pytest.mark.parametrize("kernels", [True, False])
+def test_many_buckets(keep, distinct, kernels):
     frame = pl.DataFrame(
         {"x": np.random.default_rng(0).integers(0, distinct, 300_000)}
     ).with_row_index()
-    with Squeeze(chunk_rows=40_001, kept=10**6)():
+    with Squeeze(chunk_rows=40_001, kept=10**6, states=1 if kernels else 10**8, kernels=kernels)():
         assert dedupe(frame, "x", keep=keep).equals(frame.unique("x", keep=keep).sort("index"))
 
 

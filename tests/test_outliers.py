@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_series_equal
 
 import fastclean as fc
+from fastclean.columns.axis import Axis
 from fastclean.stats import selection
 from fastclean.stats.selection import Census, Spans
 from tests import reference
@@ -221,16 +222,24 @@ def test_a_column_that_was_empty_may_hold_dates_later(action):
 
 def test_a_missed_rank_stays_within_the_span_that_held_it():
     """Otherwise two brackets could miss in turn for ever."""
-    values = np.arange(1000.0)
     spans = Spans.of([(100, 900)], [])
-    below, kept = spans.census(values)
+    below, kept = spans.census(Axis("x"), pl.select(x=pl.int_range(1000)))
     census = Census(spans, selection._Counted(below, kept[:50], 50, stride=2))
     assert {100, 900} <= {*census.narrower([500]).edges}
 
 
 @pytest.mark.parametrize("squeezed", [False, True])
 def test_the_smallest_floats_have_a_spread(squeezed):
-    frame = pl.DataFrame({"x": [1e-200, 2e-200, 3e-200] * 20})
+    frame = pl.DataFrame({"x": [-1e-200, 0, 1e-200] * 20})
     with Squeeze()() if squeezed else contextlib.nullcontext():
         [rule] = fc.Recipe(fc.SigmaOutliers("x")).fit(frame).rules
     assert rule.constants.overall["x"]["sd"] * 1e200 == pytest.approx((40 / 59) ** 0.5)
+
+
+@pytest.mark.parametrize("start", [0, 3, 8, 64])
+def test_what_lies_under_a_null_is_not_counted(start):
+    values = np.random.default_rng(0).random(5000)
+    cells = pl.Series("x", np.ma.MaskedArray(values, values > 0.7)).slice(start)
+    with Squeeze(chunk_rows=1000, sample_rows=24)():
+        found = fc.quantiles(cells.to_frame(), "x", [0.3, 1])["value"]
+    assert found.to_list() == pytest.approx(np.quantile(cells.drop_nulls(), [0.3, 1]), rel=1e-12)

@@ -106,11 +106,14 @@ class Axis:
         value = value if dtype == pl.Float64 else value.cast(pl.Float64)
         return value if ticks == 1 else value / float(ticks)
 
-    def numbers(self, frame: pl.DataFrame) -> Floats:
+    def series(self, frame: pl.DataFrame) -> pl.Series:
         series = frame.get_column(self.column)
         if self.origin or self.unit != "number":
-            series = frame.select(self.expr(series.dtype)).to_series()
-        return to_floats(series)
+            return frame.select(self.expr(series.dtype)).to_series()
+        return series
+
+    def numbers(self, frame: pl.DataFrame) -> Floats:
+        return to_floats(self.series(frame))
 
     def cells(self, offsets: Floats, dtype: pl.DataType, rounding: Rounding) -> pl.Series:
         """The values of `dtype` at these points on the axis. NaN gives null."""
@@ -172,6 +175,17 @@ def to_floats(series: pl.Series) -> Floats:
     values: Floats = (series if len(series) < 2**13 else nulls_as_nan(series)).to_numpy()
     values.flags.writeable = False  # or Numba would compile each kernel twice
     return values
+
+
+def with_validity(series: pl.Series) -> tuple[Floats, NDArray[np.uint8] | None]:
+    """As `to_floats`, but with no copy: where there are bits, one of 0 marks a null."""
+    if series.has_nulls() and series.dtype != pl.Null:
+        array = series.cast(pl.Float64).to_arrow()
+        if array.offset % 8 == 0:
+            validity, data = (memoryview(buffer).toreadonly() for buffer in array.buffers())
+            bits = np.frombuffer(validity, np.uint8, -(-len(array) // 8), array.offset // 8)
+            return np.frombuffer(data, np.float64, len(array), 8 * array.offset), bits
+    return to_floats(series), None
 
 
 def literal(cell: pl.Series) -> pl.Expr:

@@ -48,7 +48,7 @@ def within_range(
     count, mean, sd = yield from moments(1)
     size = np.maximum(np.abs(mean), sd)
     for scale, lost in [(_SHRINK, (count > 0) & ~np.isfinite(size)), (1 / _SHRINK, size < _TINY)]:
-        if (lost := lost & (size != 0)).any():
+        if lost.any():
             _, scaled_mean, scaled_sd = yield from moments(scale)
             with np.errstate(over="ignore"):
                 mean[lost], sd[lost] = scaled_mean[lost] / scale, scaled_sd[lost] / scale

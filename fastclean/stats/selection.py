@@ -11,9 +11,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
-from fastclean.columns.axis import Floats, Integers, Numbers
+from fastclean.columns.axis import Axis, Floats, Integers, Numbers, with_validity
 from fastclean.engine.questions import Compute, Fit, Reduction, ask
 from fastclean.engine.table import Chunk
 from fastclean.kernels import wants_kernel
@@ -58,12 +59,15 @@ class Spans:
         common = set(spaced[1:][spaced[1:] == spaced[:-1]].tolist())
         return cls.of(windows, (x for x in common if any(a <= x <= b for a, b in windows)))
 
-    def census(self, values: Floats) -> tuple[Integers, Floats]:
+    def census(self, numbers: Numbers, frame: pl.DataFrame) -> tuple[Integers, Floats]:
         """How many values are below each edge, and the values in the spans that are kept."""
-        if wants_kernel(2 * len(values)):
+        if wants_kernel(2 * frame.height):
             from fastclean.kernels.windows import census
 
-            return census(values, self.edges, self.is_kept)
+            if isinstance(numbers, Axis):
+                return census(self.edges, self.is_kept, *with_validity(numbers.series(frame)))
+            return census(self.edges, self.is_kept, numbers.numbers(frame))
+        values = numbers.numbers(frame)
         below, inside = [], np.zeros(len(values), dtype=bool)
         for edge, switches in zip(self.edges, np.diff(self.is_kept, prepend=False, append=False)):
             below.append(np.count_nonzero(less := values < edge))
@@ -93,7 +97,7 @@ class _Count(Reduction[_Counted]):
         return self.values.columns
 
     def reduce(self, chunk: Chunk) -> _Counted:
-        below, kept = self.spans.census(self.values.numbers(chunk.frame))
+        below, kept = self.spans.census(self.values, chunk.frame)
         return _Counted(below, kept, len(kept))
 
     def merge(self, earlier: _Counted, later: _Counted) -> _Counted:
