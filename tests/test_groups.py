@@ -267,8 +267,9 @@ def test_keys_of_another_kind_are_refused(key):
 
 
 @pytest.mark.parametrize("flipped", [False, True])
-def test_keys_match_between_text_and_floats(flipped):
-    floats, text = [1.0, 2.5, None, 7.0], ["1", "2.50", None, "other"]
+@pytest.mark.parametrize("dtype", [pl.Float64, pl.Float32])
+def test_keys_match_between_text_and_floats(flipped, dtype):
+    floats, text = pl.Series([1.0, 0.1, None, 7.0], dtype=dtype), ["1", "0.10", None, "other"]
     first, later = (text, floats) if flipped else (floats, text)
     fitted = fc.Recipe(fc.Impute("x", by="k")).fit(pl.DataFrame({"k": first, "x": [1.0, 2, 4, 8]}))
     gaps = pl.DataFrame({"k": later}).with_columns(x=pl.lit(None, pl.Float64))

@@ -90,10 +90,10 @@ class Lookup:
                 map(_is_real, [dtype, saved.dtype])
             ):
                 # As text, 1.0 would not be "1". NaN stands for text that is no number.
-                key = pl.when(key.is_not_null()).then(
-                    key.cast(pl.Float64, strict=False).fill_null(math.nan)
-                )
-                cast = saved.cast(pl.Float64, strict=False)
+                real = pl.Float32 if pl.Float32 in (dtype, saved.dtype) else pl.Float64
+                number = key.cast(real, strict=False).fill_null(math.nan)
+                key = pl.when(key.is_not_null()).then(number)
+                cast = saved.cast(real, strict=False)
                 usable &= cast.fill_nan(None).is_null() == saved.is_null()
             elif is_label(dtype) or is_label(saved.dtype) or dtype == pl.Null:
                 key, cast = key.cast(pl.String), saved.cast(pl.String)
