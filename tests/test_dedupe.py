@@ -5,6 +5,7 @@ import struct
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from hypothesis import given
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 
 import fastclean as fc
 from fastclean.engine import repeats
+from fastclean.engine.passes import SAMPLE_ROWS
 from tests import reference
 from tests.strategies import Squeeze, squeezes
 
@@ -125,3 +127,9 @@ def test_keys_that_share_one_hash_stay_apart():
     first, second = np.zeros(5, np.uint64), np.array([1, 2, 1, 2, 3], np.uint64)
     marks = repeats._plain_marks([(first, second, np.arange(5))], "first", table)
     assert marks.column().to_list() == [False, False, True, True, False]
+
+
+@pytest.mark.parametrize("rows", [3, 2 * SAMPLE_ROWS])
+def test_rows_with_no_columns_repeat_nothing(rows):
+    cleaned = fc.Recipe(fc.Dedupe()).fit_transform(pd.DataFrame(index=range(rows)))
+    assert cleaned.shape == (rows, 0)

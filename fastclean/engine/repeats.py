@@ -139,7 +139,7 @@ def mark_repeats(
     rows = 2**25 if context.rows_estimate is None else context.rows_estimate
     runtime = context.runtime
     fits = _BYTES_PER_HASHED * rows <= runtime.budget.states and not runtime.remote
-    if rows <= passes.SAMPLE_ROWS or (fits and not wants_kernel(40 * rows)):
+    if not keys or rows <= passes.SAMPLE_ROWS or (fits and not wants_kernel(40 * rows)):
         return _plain_marks((yield from ask(_Hashes(keys, keep, match_missing))), keep, table)
     from fastclean.kernels.repeats import set_bits
 
@@ -170,7 +170,7 @@ def _plain_marks(hashes: list[tuple[Words, Words, Integers]], keep: Keep, table:
     marks = Marks(table.heights or [])
     located = [(a, b, base + offsets) for (a, b, offsets), base in zip(hashes, marks.bases)]
     first, second, positions = map(np.concatenate, zip(*located))
-    if not len(positions):
+    if not len(first):
         return marks
     order = first.argsort()
     differs = np.diff(first[order]) != 0
