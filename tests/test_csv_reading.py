@@ -188,6 +188,12 @@ def test_a_run_of_days_shows_where_a_short_year_stands(read, spelling):
     assert read("x\n" + "".join(f"{day:{spelling}}\n" for day in days))["x"].to_list() == days
 
 
+@pytest.mark.parametrize("years", [range(1, 31), range(30, 0, -1)])
+def test_a_run_of_years_is_not_taken_for_days(read, years):
+    cells = [f"{day}/{year:02}" for year in years for day in ["30/06", "31/12"][:: years.step]]
+    assert read("\n".join(["x", *cells]))["x"].to_list() == cells
+
+
 def test_other_dates_show_where_a_short_year_stands(read):
     assert read("a,b\n24/01/15,99/01/15\n")["a"].item() == dt.date(2024, 1, 15)
     assert read("a,b\n24/01/15,01/02/2015\n").row(0) == (dt.date(2015, 1, 24), dt.date(2015, 2, 1))

@@ -44,8 +44,11 @@ def dates_in(values: Collection[str], order: str) -> Dates | None:
 
 def likely_orders(values: Collection[str], orders: Collection[str]) -> list[str]:
     """For dates such as 24/01/15: the only end that runs through a whole month is the day."""
-    fields = [re.findall("[0-9]+", value) for value in values]
-    first, last = (len({int(each[end]) for each in fields}) >= 28 for end in (0, 2))
+    fields = [[*map(int, re.findall("[0-9]+", value)[:3])] for value in values]
+    first, last = (len({each[end] for each in fields}) >= 28 for end in (0, 2))
+    # Years do too, in a long series such as 31/12/01 to 31/12/30.
+    day_first = [each[::-1] for each in fields]
+    last = last and (first or sorted(day_first) not in (day_first, day_first[::-1]))
     return [order for order in orders if first == last or (order == "year-first") == last]
 
 
