@@ -170,6 +170,8 @@ def test_cells_that_a_dtype_would_change_stay_text(read, cells):
         "1.50 1.10 2.00",
         "1.5 1.50 1.10 1.1",
         "1.1 1.10 1.05",
+        "2.20 2.2 3.45 10",
+        "0.10 0.1 0.25",
         "1.20 1.5",
         "1E+05 2E-03 7",
         "1e5 1000",
@@ -192,6 +194,11 @@ def test_a_run_of_days_shows_where_a_short_year_stands(read, spelling):
 def test_a_run_of_years_is_not_taken_for_days(read, years):
     cells = [f"{day}/{year:02}" for year in years for day in ["30/06", "31/12"][:: years.step]]
     assert read("\n".join(["x", *cells]))["x"].to_list() == cells
+
+
+def test_a_few_days_in_order_are_day_first(read):
+    assert read("x\n31/01/24\n29/02/24\n")["x"][1] == dt.date(2024, 2, 29)
+    assert read("x\n23/11/01\n23/12/01\n24/01/01\n")["x"].dtype == pl.String
 
 
 def test_other_dates_show_where_a_short_year_stands(read):

@@ -182,3 +182,16 @@ def test_counts_stay_exact_among_many_bad_cells():
     cells = [f"{i} oz" for i in range(12_000)] + [f"item {i}" for i in range(12_000)]
     with pytest.warns(fc.FastcleanWarning, match="12,000 cell.*'item 0'"):
         assert to_number(cells, on_error="null") == [*range(12_000)] + [None] * 12_000
+
+
+@pytest.mark.parametrize("unit", ["million", "$ m", "万"])
+def test_units_cannot_hold_a_scale(unit):
+    with pytest.raises(fc.FastcleanError, match="scale"):
+        fc.ToNumber("x", units=unit)
+
+
+def test_a_lone_letter_after_money_is_not_assumed_to_be_a_scale():
+    assert to_number(["5 € t"]) == [5]
+    assert to_number(["$5b", "$2 T"]) == [5e9, 2e12]
+    with pytest.raises(fc.FastcleanError, match="cannot be told"):
+        to_number(["$5 b/w"])

@@ -21,6 +21,7 @@ from fastclean.engine.questions import Fit, ask, gather
 from fastclean.engine.table import Table
 from fastclean.errors import ColumnError, DataError, OptionError, did_you_mean
 from fastclean.recipe.fitted import warn
+from fastclean.stats.blas import single_threaded
 from fastclean.stats.counts import count_values
 from fastclean.stats.pooling import pooled, significance
 from fastclean.stats.regression import Estimates, Family, Within, regression
@@ -161,7 +162,8 @@ def _models(
         if family == "gaussian":
             require(schema, [outcome], lambda dtype: not is_label(dtype))
         solver = Solver(table, [*names, outcome, *([by] if by else [])])
-        return solver.solve(_fit(names, outcome, family, by, solver.context(1)))
+        with single_threaded:
+            return solver.solve(_fit(names, outcome, family, by, solver.context(1)))
 
     return with_table(data, options, job)
 

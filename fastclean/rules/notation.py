@@ -41,9 +41,10 @@ _SCALES = _powers(
 )  # fmt: skip
 _SCALES_OF_MONEY = _powers(e3="k", e6="m mm mn mill", e7="cr", e9="b bil", e12="t tn")
 """Elsewhere these are kelvins, metres and the like."""
+_MAY_BE_UNITS = (" b", " t")
 _FIRST_WORD = re.compile(rf" ?([万萬亿億]|(?:千|[a-z]+?)(?=\b|元|円|{_CODES}))\.?", re.IGNORECASE)
 _DOUBTFUL = re.compile(r"(?:[KMB]|MM| ?k| ?(?i:mil))\b")
-_DOUBTFUL_OF_MONEY = re.compile(r" ?(?:mil|md|l|g)\b", re.IGNORECASE)
+_DOUBTFUL_OF_MONEY = re.compile(r" ?(?:mil|md|[blgt])\b", re.IGNORECASE)
 
 
 class Form(NamedTuple):
@@ -86,7 +87,7 @@ def _scale(unit: str, has_currency: bool) -> tuple[int, str]:
     """The power of ten in a unit, and the rest of it."""
     if first := _FIRST_WORD.match(unit):
         word, rest = first[1].lower(), unit[first.end() :]
-        is_money = has_currency or _MONEY.match(rest)
+        is_money = (has_currency or _MONEY.match(rest)) and first[0] not in _MAY_BE_UNITS
         if power := _SCALES.get(word) or (is_money and _SCALES_OF_MONEY.get(word)):
             more, rest = _scale(rest, has_currency)  # as in "2 lakh crore"
             return power + more, rest

@@ -111,7 +111,6 @@ class _Design:
     def means(self) -> Floats:
         return self.factor.means[[*self.kept]]
 
-    @single_threaded
     def whitening(self) -> Floats:
         """Makes the intercept and centred terms orthonormal. It is a root of (X'X)⁻¹."""
         whitening = np.eye(1 + len(self.kept)) / math.sqrt(self.factor.count)

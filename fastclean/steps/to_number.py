@@ -11,9 +11,9 @@ from fastclean.columns.missing import is_label
 from fastclean.columns.names import Columns
 from fastclean.engine.passes import Context
 from fastclean.engine.questions import Fit, ask, gather
-from fastclean.errors import DataError
+from fastclean.errors import DataError, OptionError
 from fastclean.rules.base import Rule
-from fastclean.rules.notation import DecimalMark, unit_key
+from fastclean.rules.notation import PLACEHOLDER, DecimalMark, form_of, unit_key
 from fastclean.rules.to_number import Numerals, no_number
 from fastclean.stats.units import Units, Use, usual_units
 from fastclean.steps.base import Footprint, Step, names, require
@@ -34,6 +34,13 @@ class ToNumber(Step):
     units: str | Annotated[tuple[str, ...], Meta(min_length=1)] | None = None
 
     rules = (Numerals,)
+
+    def check(self) -> None:
+        for unit in self._given_units():
+            if form_of(f"{PLACEHOLDER} {unit}").power:
+                raise OptionError(
+                    f"units cannot hold {unit!r}: its scale is applied. Take that out."
+                )
 
     def footprint(self, schema: pl.Schema) -> Footprint:
         columns = names(self.columns)

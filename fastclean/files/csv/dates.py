@@ -43,12 +43,16 @@ def dates_in(values: Collection[str], order: str) -> Dates | None:
 
 
 def likely_orders(values: Collection[str], orders: Collection[str]) -> list[str]:
-    """For dates such as 24/01/15: the only end that runs through a whole month is the day."""
+    """For dates such as 24/01/15: the day is the end that runs through a whole month.
+
+    Or it is the first, if that varies more and the dates are then in order.
+    """
     fields = [[*map(int, re.findall("[0-9]+", value)[:3])] for value in values]
-    first, last = (len({each[end] for each in fields}) >= 28 for end in (0, 2))
-    # Years do too, in a long series such as 31/12/01 to 31/12/30.
+    firsts, lasts = (len({each[end] for each in fields}) for end in (0, 2))
     day_first = [each[::-1] for each in fields]
-    last = last and (first or sorted(day_first) not in (day_first, day_first[::-1]))
+    ordered = sorted(day_first) in (day_first, day_first[::-1])
+    first = firsts >= 28 or (ordered and firsts > lasts)
+    last = lasts >= 28 and (first or not ordered)  # years run too, as in 31/12/01 to 31/12/30
     return [order for order in orders if first == last or (order == "year-first") == last]
 
 

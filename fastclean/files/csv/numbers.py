@@ -91,10 +91,10 @@ def code_among(values: Collection[str], shapes: Sequence[str], reading: Numbers)
 
 
 def _version_among(values: Collection[str]) -> str | None:
-    """1.10 beside 1.1 or 1.9, unless others reach 1.50 as prices do."""
-    if any(map(re.compile(r"\.[5-9][0-9]").search, values)):
-        return None
-    for value in filter(re.compile(r"\.[0-9]0").search, values):
-        if value[:-1] in values or (value.endswith(".10") and value[:-2] + "9" in values):
+    """1.10 beside 1.9 or 1.1, unless others have as many hundredths as prices do."""
+    pairs = (re.search(r"\.([0-9]{2})", value) for value in values)
+    most = max((int(pair[1]) for pair in pairs if pair), default=0)
+    for value in (value for value in values if value.endswith(".10")):
+        if (value[:-2] + "9" in values and most < 50) or (value[:-1] in values and most < 20):
             return value
     return None
