@@ -280,3 +280,15 @@ def test_keys_that_differ_only_as_text_are_not_merged():
     fitted = fc.Recipe(fc.Impute("x", by="k")).fit(pl.DataFrame({"k": ["1", "1.0"], "x": [1, 2]}))
     with pytest.raises(fc.FastcleanError, match="differ only as text"):
         fitted.transform(pl.DataFrame({"k": [1.0], "x": [1]}))
+
+
+@pytest.mark.parametrize("fitted_null", [False, True])
+def test_integer_keys_are_looked_up_alike_in_frames_and_plans(fitted_null):
+    known = pl.DataFrame({"k": [-3, 0, 127, None], "x": [1.0, 2, 4, 8]}, {"k": pl.Int8, "x": float})
+    fitted = fc.Recipe(fc.Impute("x", by="k")).fit(known.head(3 + fitted_null))
+    later = pl.DataFrame({"k": [-(2**63), -4, -3, -1, 0, 127, 128, 2**63 - 1, None]})
+    later = later.with_columns(x=pl.lit(None, pl.Float64))
+    usual, null = (3, 8) if fitted_null else (2, 2)
+    expected = [usual, usual, 1, usual, 2, 4, usual, usual, null]
+    assert fitted.transform(pl.concat([later] * 5000))["x"].to_list() == expected * 5000
+    assert fitted.transform(later.lazy()).collect()["x"].to_list() == expected

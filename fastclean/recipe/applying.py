@@ -19,6 +19,7 @@ from fastclean.rules.program import Program, mark_name, visible
 if TYPE_CHECKING:
     from fastclean.engine.pandas_frames import Converted, PandasSource
 
+_FEW_ROWS = 2**15
 _FEW_KEYS = 2**13
 
 
@@ -40,15 +41,17 @@ def to_frame(plan: Plan, rules: Sequence[Rule], table: Table) -> Any:
     marks = [marks.column().alias(name) for name, marks in table.marks.items()]
     rows = cast(FrameSource, table.source).frame
     rows = rows.hstack(marks) if marks else rows
-    if type(table.source) is FrameSource:
-        return _collected(visible(_applied(program, rows.lazy())), program, rows.height)
-    # Columns that no step changes stay in pandas, as they are.
     footprints = [planned.footprint for planned in plan.steps]
+    in_polars = type(table.source) is FrameSource
+    drops = not in_polars and any(each.drops_rows for each in footprints)
+    numbered = _numbered(rows.lazy(), program.numbered or drops)
+    cleaned = program.apply(numbered, by_join=rows.height < _FEW_ROWS)
+    if in_polars:
+        return _collected(visible(cleaned), program, rows.height)
+    # Columns that no step changes stay in pandas, as they are.
     written = {name for each in footprints for name in [*each.changes, *each.adds]}
-    drops = any(each.drops_rows for each in footprints)
     source = cast("Converted", table.source).original
     outputs = [source.output(*each) for each in plan.schema.items() if each[0] in written]
-    cleaned = _applied(program, rows.lazy(), numbered=drops)
     edited = _collected(cleaned.select(outputs + [col(ROW)] * drops), program, rows.height)
     kept = edited.drop_in_place(ROW) if drops else None
     kept = None if kept is None or len(kept) == rows.height else kept
@@ -71,13 +74,12 @@ def to_plan(plan: Plan, rules: Sequence[Rule], source: Source, run: dict[str, An
     if marks:
         found = projected_plan_of(marked, pl.Schema({**source.schema, **marks}))
         rows = pl.concat([found, unread(rows).with_columns(pl.lit(False).alias(m) for m in marks)])
-    return visible(_applied(program, rows))
+    return visible(program.apply(_numbered(rows, program.numbered), by_join=True))
 
 
-def _applied(program: Program, rows: pl.LazyFrame, numbered: bool = False) -> pl.LazyFrame:
-    if numbered or program.numbered:  # Polars moves no filter ahead of a row index
-        rows = rows.with_row_index(ROW).with_columns(pl.col(ROW).cast(pl.Int64))
-    return program.apply(rows)
+def _numbered(rows: pl.LazyFrame, needed: bool) -> pl.LazyFrame:
+    """Only where it is needed, since Polars moves no filter ahead of a row index."""
+    return rows.with_row_index(ROW).with_columns(pl.col(ROW).cast(pl.Int64)) if needed else rows
 
 
 def _collected(plan: pl.LazyFrame, program: Program, rows: int) -> pl.DataFrame:

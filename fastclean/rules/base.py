@@ -30,7 +30,7 @@ class Let:
 
 @dataclass(frozen=True, eq=False)
 class Join:
-    """Working columns looked up by key. The first columns of `table` match `keys`."""
+    """A rule's one lookup of working columns. The first columns of `table` match `keys`."""
 
     keys: Sequence[pl.Expr]
     table: pl.DataFrame

@@ -24,6 +24,7 @@ from fastclean.rules.base import (
     Rule,
     any_of,
 )
+from fastclean.rules.joins import by_position, joined
 
 _ENGINE_COLUMNS = {ROW: pl.Int64(), OFFSET: pl.UInt32(), MARK: pl.Boolean()}
 _WORKING = pl.selectors.starts_with(HIDDEN)
@@ -64,7 +65,14 @@ class Block:
         counted = [edit for edit in self.edits if isinstance(edit, Change | Flag | Drop)]
         return [Trace(self.step, e, f"{HIDDEN}{self.step}_{i}") for i, e in enumerate(counted)]
 
-    def apply(self, plan: pl.LazyFrame, dropped: Sequence[str] | None = None) -> pl.LazyFrame:
+    @cached_property
+    def _by_position(self) -> tuple[pl.Expr, list[pl.Expr]] | None:
+        [join] = (edit for edit in self.edits if isinstance(edit, Join))
+        return by_position(join)
+
+    def apply(
+        self, plan: pl.LazyFrame, dropped: Sequence[str] | None = None, by_join: bool = False
+    ) -> pl.LazyFrame:
         """Make the edits.
 
         Given `dropped`, the columns that show which rows earlier steps dropped, it records each
@@ -77,8 +85,10 @@ class Block:
             match edit:
                 case Let(name, value):
                     plan = plan.with_columns(value.alias(name))
+                case Join() if not by_join and (found := self._by_position):
+                    plan = plan.with_columns(found[0]).with_columns(found[1])
                 case Join():
-                    plan = _joined(plan, edit)
+                    plan = joined(plan, edit)
                 case Refuse():
                     plan = plan.with_columns(_checked(edit, self.step, dropped or ()))
                 case Change(name, _, value) | Add(name, value):
@@ -98,13 +108,6 @@ class Block:
         for columns in filter(None, [outputs, copies]):
             plan = plan.with_columns(columns)
         return plan
-
-
-def _joined(plan: pl.LazyFrame, join: Join) -> pl.LazyFrame:
-    names = join.table.columns[: len(join.keys)]
-    keys = [key.alias(name) for key, name in zip(join.keys, names)]
-    plan = plan.drop(join.table.columns, strict=False).with_columns(keys)
-    return plan.join(join.table.lazy(), names, "left", nulls_equal=True, maintain_order="left")
 
 
 def _checked(refuse: Refuse, step: int, dropped: Sequence[str]) -> pl.Expr:
@@ -158,11 +161,16 @@ class Program:
         """The columns that its edits read or change, those of the engine included."""
         return self._prune(None)[0]
 
-    def apply(self, plan: pl.LazyFrame, traced: bool = False) -> pl.LazyFrame:
-        """The plan's input has the marks, and `ROW` if it is `numbered`. Working columns stay."""
+    def apply(
+        self, plan: pl.LazyFrame, traced: bool = False, by_join: bool = False
+    ) -> pl.LazyFrame:
+        """The plan's input has the marks, and `ROW` if it is `numbered`. Working columns stay.
+
+        Looking groups up `by_join` allows pushdown, and is quicker for few rows.
+        """
         dropped: list[str] = []
         for block in self.blocks:
-            plan = block.apply(plan, dropped if traced else None)
+            plan = block.apply(plan, dropped if traced else None, by_join)
             dropped += [trace.where for trace in block.traces if isinstance(trace.edit, Drop)]
         return plan
 
