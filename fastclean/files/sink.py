@@ -1,5 +1,7 @@
 """What the engine asks of any destination. Workers encode chunks; the caller writes in order."""
 
+import os
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
@@ -71,7 +73,13 @@ class TextSink(Sink):
     def open(self) -> Iterator[Callable[[Any], object]]:
         with self.path.open("wb") as file:
             file.write(bytes(self._compressed(self._heading())))
-            yield file.write
+
+            def append(text: Buffer) -> None:
+                file.write(text)
+                if sys.platform == "linux":  # or the cache fills fresh pages, which are slow
+                    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+            yield append
 
     def _compressed(self, text: Buffer) -> Buffer:
         if self.compression is None:
