@@ -74,7 +74,7 @@ class TextSink(Sink):
         with self.path.open("wb") as file:
             file.write(bytes(self._compressed(self._heading())))
 
-            def append(text: Buffer) -> None:
+            def append(text: Any) -> None:
                 file.write(text)
                 if sys.platform == "linux":  # or the cache fills fresh pages, which are slow
                     os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
