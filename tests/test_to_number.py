@@ -195,3 +195,18 @@ def test_a_lone_letter_after_money_is_not_assumed_to_be_a_scale():
     assert to_number(["$5b", "$2 T"]) == [5e9, 2e12]
     with pytest.raises(fc.FastcleanError, match="cannot be told"):
         to_number(["$5 b/w"])
+
+
+def test_a_later_file_with_both_faults_is_told_of_both():
+    fitted = fc.Recipe(fc.ToNumber("x")).fit(pl.DataFrame({"x": ["12 oz"]}))
+    with pytest.raises(fc.FastcleanError, match=r"no number.*other than 'oz'.*'ask', '1 lb'"):
+        fitted.transform(pl.DataFrame({"x": ["8 oz", "ask", "1 lb"]}))
+
+
+def test_a_plan_has_as_many_nodes_however_many_columns_it_reads():
+    def nodes(width):
+        frame = pl.LazyFrame({f"x{i}": ["$1"] for i in range(width)})
+        recipe = fc.Recipe(fc.ToNumber(pl.selectors.all()))
+        return recipe.fit_transform(frame).explain(optimized=False).count("WITH_COLUMNS")
+
+    assert 0 < nodes(1) == nodes(20)

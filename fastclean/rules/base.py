@@ -7,7 +7,7 @@ A rule's edits all see the table as it was before the rule, plus the rule's `Let
 import dataclasses
 import functools
 import operator
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -22,7 +22,7 @@ from fastclean.engine.table import Table
 
 @dataclass(frozen=True, eq=False)
 class Let:
-    """A working column, named with `HIDDEN`, for the rule's later edits."""
+    """A working column, named with `HIDDEN`, for the rule's later edits but other `Let`s."""
 
     name: str
     value: pl.Expr
@@ -72,12 +72,14 @@ class Drop:
 class Refuse:
     """Raise a `DataError` of `message` and example cells, if `where` holds in a row still kept.
 
-    A later edit must read `column`, or Polars will leave the check out.
+    A later edit must read `column`, or Polars will leave the check out. A rule has at most one
+    for each column.
     """
 
     column: str
     where: pl.Expr
-    message: str
+    message: str | Callable[[pl.Series], str]
+    """Or what gives it from the cells refused."""
 
 
 Edit = Let | Join | Change | Add | Flag | Drop | Refuse

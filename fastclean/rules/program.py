@@ -1,8 +1,10 @@
 """Rules in order, as one Polars plan."""
 
+import itertools
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import polars as pl
 
@@ -80,17 +82,21 @@ class Block:
         """
         if self.marked:
             plan = plan.with_columns(pl.col(mark_name(self.step)).alias(MARK))
+        # Each `with_columns` costs as much as the table is wide, so like edits share one.
+        early = (edit for edit in self.edits if isinstance(edit, Let | Join | Refuse))
+        for _, run in itertools.groupby(early, type):
+            match alike := list[Any](run):
+                case [Let(), *_]:
+                    plan = plan.with_columns(let.value.alias(let.name) for let in alike)
+                case [Refuse(), *_]:
+                    plan = plan.with_columns(_checked(r, self.step, dropped or ()) for r in alike)
+                case [Join()] if not by_join and (found := self._by_position):
+                    plan = plan.with_columns(found[0]).with_columns(found[1])
+                case [Join() as join]:
+                    plan = joined(plan, join)
         outputs, drops = [], []
         for edit in self.edits:
             match edit:
-                case Let(name, value):
-                    plan = plan.with_columns(value.alias(name))
-                case Join() if not by_join and (found := self._by_position):
-                    plan = plan.with_columns(found[0]).with_columns(found[1])
-                case Join():
-                    plan = joined(plan, edit)
-                case Refuse():
-                    plan = plan.with_columns(_checked(edit, self.step, dropped or ()))
                 case Change(name, _, value) | Add(name, value):
                     outputs.append(value.alias(name))
                 case Flag(_, where, name) if name is not None:
@@ -114,11 +120,13 @@ def _checked(refuse: Refuse, step: int, dropped: Sequence[str]) -> pl.Expr:
     """The column as it is, by way of a function that raises for the cells refused."""
 
     def check(columns: Sequence[pl.Series]) -> pl.Series:
-        cells, refused = (column.alias("") for column in columns)
+        cells, refused = columns
         if refused.any():
-            examples = as_text(cells.filter(refused)).unique(maintain_order=True).head(5)
+            cells = cells.alias("").filter(refused)
+            message = refuse.message(cells) if callable(refuse.message) else refuse.message
+            examples = as_text(cells).unique(maintain_order=True).head(5)
             shown = ", ".join(repr(example)[:60] for example in examples)
-            raise DataError(f"step {step}: {refuse.message} For example: {shown}.")
+            raise DataError(f"step {step}: {message} For example: {shown}.")
         return cells
 
     cells = col(refuse.column)

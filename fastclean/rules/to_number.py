@@ -1,6 +1,7 @@
 """Text that becomes numbers."""
 
 import functools
+import math
 from collections.abc import Iterator
 
 import polars as pl
@@ -9,10 +10,8 @@ from fastclean.columns.missing import is_label
 from fastclean.columns.names import HIDDEN, col
 from fastclean.rules.base import Change, Edit, Let, Refuse, Rule, Statistic
 from fastclean.rules.blocks import map_blocks
-from fastclean.rules.notation import DecimalMark
+from fastclean.rules.notation import DecimalMark, Form
 from fastclean.rules.numerals import read_numbers
-
-_READING = pl.Struct({"number": pl.Float64, "bad": pl.Boolean, "foreign": pl.Boolean})
 
 
 class Numerals(Rule, frozen=True):
@@ -25,34 +24,45 @@ class Numerals(Rule, frozen=True):
     """The same for a number in another unit."""
 
     def edits(self, schema: pl.Schema) -> list[Edit]:
+        lets: list[Edit] = []
         edits: list[Edit] = []
         for index, name in enumerate(self.units):
-            if is_label(schema[name]):
-                edits += self._from_text(name, f"{HIDDEN}reading_{index}")
-            else:
+            if not is_label(schema[name]):
                 edits.append(_widen(name, schema[name]))
-        return edits
+                continue
+            working, cells = f"{HIDDEN}number_{index}", col(name)
+            read = functools.partial(self._read, name)
+            lets.append(Let(working, map_blocks([cells], read, pl.Float64())))
+            number, present = pl.col(working), cells.is_not_null()
+            edits.append(Refuse(name, number.is_nan(), functools.partial(self._objection, name)))
+            # Polars would prune the refusal if the result did not read the column it passes on.
+            edits.append(Change(name, present, pl.when(present).then(number)))
+        return lets + edits
 
     def statistics(self) -> Iterator[Statistic]:
         for name, units in self.units.items():
             yield from (Statistic(name, "unit", unit) for unit in units if unit)
 
-    def _from_text(self, name: str, working: str) -> Iterator[Edit]:
-        units, field = self.units[name], pl.col(working).struct.field
-        read = functools.partial(_read, self.decimal, units)
-        yield Let(working, map_blocks([col(name)], read, _READING))
-        if not self.blanks_bad:
-            yield Refuse(name, field("bad"), no_number(name))
-        number = field("number")
-        if self.blanks_foreign:
-            number = pl.when(~field("foreign")).then(number)
-        else:
-            known = " or ".join(repr(unit) if unit else "bare numbers" for unit in units)
-            message = f"column {name!r} has units other than {known}. Convert them, or fit again."
-            yield Refuse(name, field("foreign"), message)
-        # Polars would prune the refusals if the result did not read the column that they pass on.
-        present = col(name).is_not_null()
-        yield Change(name, present, pl.when(present).then(number))
+    def _read(self, name: str, cells: pl.Series) -> pl.Series:
+        """With NaN for the cells to refuse."""
+        reading = read_numbers(cells, self.decimal)
+        numbers = reading.numbers()
+        for unwanted, blanks in [
+            (lambda form: form.is_bad, self.blanks_bad),
+            (functools.partial(self._is_foreign, name), self.blanks_foreign),
+        ]:
+            if any(map(unwanted, reading.forms)):
+                numbers = numbers.set(reading.where(unwanted), None if blanks else math.nan)
+        return numbers
+
+    def _is_foreign(self, name: str, form: Form) -> bool:
+        return form.unit is not None and form.unit not in self.units[name]
+
+    def _objection(self, name: str, cells: pl.Series) -> str:
+        forms = read_numbers(cells, self.decimal).forms
+        known = " or ".join(repr(unit) if unit else "bare numbers" for unit in self.units[name])
+        foreign = f"column {name!r} has units other than {known}. Convert them, or fit again."
+        return " ".join(dict.fromkeys(no_number(name) if f.is_bad else foreign for f in forms))
 
 
 def no_number(name: str) -> str:
@@ -60,13 +70,6 @@ def no_number(name: str) -> str:
         f"column {name!r} has cells that are no number. Blank them with on_error='null' or "
         "MarkMissing, or set decimal= if the decimal mark is another."
     )
-
-
-def _read(decimal: DecimalMark, units: tuple[str, ...], cells: pl.Series) -> pl.Series:
-    reading = read_numbers(cells, decimal)
-    bad = reading.where(lambda form: form.is_bad)
-    foreign = reading.where(lambda form: form.unit not in (None, *units))
-    return pl.DataFrame({"number": reading.numbers(), "bad": bad, "foreign": foreign}).to_struct()
 
 
 def _widen(name: str, dtype: pl.DataType) -> Change:
