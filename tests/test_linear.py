@@ -40,3 +40,38 @@ def test_blocks_of_rows_with_different_means_are_merged():
     frame = pl.DataFrame({"x": [*x, 5000], "y": [*y, None]})
     filled = fc.Recipe(fc.ImputeLinear("y", "x")).fit_transform(frame)["y"][-1]
     assert filled == pytest.approx(np.polyval(np.polyfit(x, y, 1), 5000), rel=1e-10)
+
+
+def fitted_on_labels(labels):
+    frame = pl.DataFrame({"k": labels * 2, "y": [10.0, 20.0, 30.0][: len(labels)] * 2})
+    return fc.Recipe(fc.ImputeLinear("y", "k")).fit(frame)
+
+
+@pytest.mark.parametrize(
+    ("labels", "cells", "expected"),
+    [
+        (["1.0", "2.50", "other"], pl.Series([2.5, 1.0, 3.0]), [20, 10, None]),
+        (["0.10", "1e3"], pl.Series([0.1, 1000], dtype=pl.Float32), [10, 20]),
+        (["1.0", "02", "2.6"], pl.Series([1, 2, 3]), [10, 20, None]),
+        ([str(2**53), str(2**53 + 1)], pl.Series([2**53 + 1]), [20]),
+        (["1", "2.26"], pl.Series(["1.0", "2.3"]).cast(pl.Decimal(5, 1)), [10, None]),
+        (["True", "FALSE"], pl.Series([False, True]), [20, 10]),
+        (["2024-01-05", "2024-01-06"], pl.Series(["2024-01-06"]).str.to_date(), [20]),
+        (["a", "b"], pl.Series([float("nan")]), [None]),
+    ],
+)
+def test_labels_match_the_values_that_they_spell(labels, cells, expected):
+    frame = pl.DataFrame({"k": cells}).with_columns(y=pl.lit(None, pl.Float64))
+    assert fitted_on_labels(labels).transform(frame)["y"].to_list() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("labels", "cells"),
+    [
+        (["1.1", "1.10"], pl.Series([1.1])),
+        (["01/02/2024", "02/02/2024"], pl.Series(["2024-02-01"]).str.to_date()),
+    ],
+)
+def test_labels_that_a_dtype_cannot_tell_apart_are_refused(labels, cells):
+    with pytest.raises(fc.FastcleanError, match=r"'k' is .*Read it as text"):
+        fitted_on_labels(labels).transform(pl.DataFrame({"k": cells, "y": [float("nan")]}))

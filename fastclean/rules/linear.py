@@ -44,6 +44,34 @@ def as_labels(cells: Cells, dtype: pl.DataType) -> Cells:
     return cells.cast(pl.String)
 
 
+def respelt(labels: Sequence[str], name: str, dtype: pl.DataType) -> Sequence[str]:
+    """A fit's labels as `as_labels` spells them in a column that may no longer be text."""
+    if is_label(dtype) or dtype == pl.Null:
+        return labels
+    texts = pl.Series(labels, dtype=pl.String)
+    values = _as_values(texts.str.strip_chars(), dtype)
+    spelt = as_labels(values, values.dtype).zip_with(values.is_not_null(), texts)
+    if spelt.is_duplicated().any() or (dtype.is_temporal() and values.has_nulls()):
+        raise ColumnError(
+            f"column {name!r} is {dtype}, which cannot tell apart the labels that it had when it "
+            "was fitted. Read it as text, or fit again."
+        )
+    return spelt.to_list()
+
+
+def _as_values(texts: pl.Series, dtype: pl.DataType) -> pl.Series:
+    """Null where a text spells no value of the dtype."""
+    if dtype.is_float():
+        return texts.cast(dtype, strict=False).fill_nan(None)
+    if dtype.is_numeric():
+        exact = texts.cast(pl.Decimal(38, 18), strict=False)
+        values = exact.cast(dtype, strict=False)
+        return values.set(values.cast(exact.dtype, strict=False).ne_missing(exact), None)
+    if dtype == pl.Date:
+        return texts.str.to_date("%Y-%m-%d", strict=False)
+    return texts.str.to_lowercase() if dtype == pl.Boolean else texts.clear(len(texts))
+
+
 def require_numbers(name: str, schema: pl.Schema) -> None:
     """A model takes numbers or labels, but a column must stay the kind that it was fitted as."""
     if is_label(schema[name]):
@@ -87,7 +115,8 @@ class Linear(Rule, frozen=True):
             parts.append(slope.coefficient * distance)
         for column, effects in self.effects.items():
             labels = as_labels(col(column), schema[column])
-            parts.append(labels.replace_strict(effects, default=None, return_dtype=pl.Float64))
+            known = dict(zip(respelt(list(effects), column, schema[column]), effects.values()))
+            parts.append(labels.replace_strict(known, default=None, return_dtype=pl.Float64))
         prediction = pl.col(_PREDICTION)
         usable = prediction.is_finite().fill_null(False)
         value = self.response.cell_expr(prediction, result)
