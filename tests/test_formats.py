@@ -158,6 +158,39 @@ def test_one_files_fractions_do_not_round_anothers_integers(tmp_path, kind):
         fc.clean(source, out, IMPUTE)
 
 
+@pytest.mark.parametrize("kind", ["ndjson", "parquet"])
+@pytest.mark.parametrize(
+    "nest", [lambda x: [x, None], lambda x: {"*": x, "b": "t"}, lambda x: [{"a": [x]}, {"a": []}]]
+)
+def test_nested_integers_are_not_rounded_by_another_files_fractions(tmp_path, kind, nest):
+    def write(name, value):
+        getattr(pl.DataFrame({"x": [nest(value), None]}), f"write_{kind}")(tmp_path / name)
+
+    write(f"1.{kind}", 1.5)
+    write(f"2.{kind}", 2**53)
+    assert fc.scan(tmp_path).collect()["x"].to_list() == [nest(1.5), None, nest(2**53), None]
+    write(f"3.{kind}", 2**53 + 1)
+    with pytest.raises(fc.FastcleanError, match=rf"'x' of .*3\.{kind} holds 9007199254740993,"):
+        fc.scan(tmp_path).collect()
+    with pytest.raises(fc.FastcleanError, match="holds 9007199254740993,"):
+        fc.clean(tmp_path / f"?.{kind}", tmp_path / "out.arrow", fc.Recipe(fc.Dedupe()))
+
+
+def test_structs_with_other_fields_are_joined_by_name(tmp_path):
+    pl.DataFrame({"x": [{"a": 1, "b": None}]}).write_parquet(tmp_path / "1.pq")
+    pl.DataFrame({"x": [{"c": 2, "b": 3, "a": 0.5}]}).write_parquet(tmp_path / "2.pq")
+    rows = [{"a": 1, "b": None, "c": None}, {"a": 0.5, "b": 3, "c": 2}]
+    assert fc.scan(tmp_path).collect()["x"].to_list() == rows
+
+
+def test_nested_times_are_not_cut_to_another_files_unit(tmp_path):
+    for unit in ["ms", "ns"]:
+        times = pl.Series([[1]]).cast(pl.List(pl.Datetime(unit)))
+        times.to_frame("x").write_parquet(tmp_path / f"{unit}.parquet")
+    with pytest.raises(fc.FastcleanError, match=r"ns\.parquet holds .*would change"):
+        fc.scan(tmp_path).collect()
+
+
 def test_files_take_the_finest_of_their_time_units(tmp_path):
     for unit in ["ms", "ns", "us"]:
         pl.select(x=pl.lit(1).cast(pl.Datetime(unit))).write_parquet(tmp_path / f"{unit}.parquet")

@@ -39,16 +39,12 @@ class Alignment:
         """As the table's dtype, which must hold each value exactly."""
         if not _may_change(values.dtype, dtype := self.schema[name]):
             return values
-        cast = values.cast(dtype, strict=False)
-        shown = cast.cast(pl.String) if values.dtype.is_decimal() else cast  # 0.1 is still 0.1
-        changed = shown.cast(values.dtype, strict=False).ne_missing(values)
-        if changed.any():
+        for value, leaf in _changed(values, dtype):
             raise FileError(
-                f"column {name!r} of {self.path} holds {values.filter(changed)[0]}, which would "
-                f"change as {dtype}, its dtype in another file. Read them apart, or give text "
-                "files a dtype in schema=."
+                f"column {name!r} of {self.path} holds {value}, which would change as {leaf}, its "
+                "dtype in another file. Read them apart, or give text files a dtype in schema=."
             )
-        return cast
+        return values.cast(dtype, strict=False)
 
     def apply(self, plan: pl.LazyFrame, dtypes: Mapping[str, pl.DataType]) -> pl.LazyFrame:
         found = plan.collect_schema()
@@ -233,4 +229,22 @@ def _may_change(own: pl.DataType, common: pl.DataType) -> bool:
     """Whether a dtype of the same family may fail to hold its values."""
     if own.is_integer():
         return not common.is_integer()
-    return own != common and (own.is_temporal() or own.is_decimal())
+    return own != common and (own.is_temporal() or own.is_decimal() or own.is_nested())
+
+
+def _changed(values: pl.Series, dtype: Any) -> Iterator[tuple[object, pl.DataType]]:
+    """The values, at any depth, that a cast would change, and the dtype that each would take."""
+    if not _may_change(values.dtype, dtype):
+        return
+    values = values.alias("")
+    if values.dtype == pl.Struct:
+        fields = dtype.to_schema()
+        for field in values.struct.unnest():
+            yield from _changed(field, fields[field.name])
+    elif values.dtype.is_nested():
+        yield from _changed(values.explode(), dtype.inner)
+    else:
+        cast = values.cast(dtype, strict=False)
+        shown = cast.cast(pl.String) if values.dtype.is_decimal() else cast  # 0.1 is still 0.1
+        changed = shown.cast(values.dtype, strict=False).ne_missing(values)
+        yield from ((value, dtype) for value in values.filter(changed))
