@@ -196,9 +196,30 @@ def test_a_run_of_years_is_not_taken_for_days(read, years):
     assert read("\n".join(["x", *cells]))["x"].to_list() == cells
 
 
-def test_a_few_days_in_order_are_day_first(read):
-    assert read("x\n31/01/24\n29/02/24\n")["x"][1] == dt.date(2024, 2, 29)
-    assert read("x\n23/11/01\n23/12/01\n24/01/01\n")["x"].dtype == pl.String
+MONTHS = [dt.date(year, month, 1) for year in range(2001, 2029) for month in range(1, 13)]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["31/01/24", "29/02/24"],
+        ["23/11/01", "23/12/01", "24/01/01"],
+        [f"{year}/12/31" for year in range(15, 25)],
+        [f"{year:02}/12/31" for year in range(1, 32)],
+        [f"15/07/{year * 7 % 31 + 1:02}" for year in range(31)],
+        [f"{month:%d/%m/%y}" for month in MONTHS],
+        sorted(f"{month:%d/%m/%y}" for month in MONTHS),
+    ],
+)
+def test_a_short_year_at_either_end_stays_text(read, cells):
+    assert read("\n".join(["x", *cells]))["x"].to_list() == cells
+
+
+@pytest.mark.parametrize("spelling", ["%y/%m/%d %H:%M", "%d/%m/%y %H:%M"])
+def test_working_hours_newest_first_show_where_a_short_year_stands(read, spelling):
+    hours = [dt.datetime(2024, 2, 9) - dt.timedelta(hours=n) for n in range(500)]
+    hours = [hour for hour in hours if hour.weekday() < 5]
+    assert read("x\n" + "".join(f"{hour:{spelling}}\n" for hour in hours))["x"].to_list() == hours
 
 
 def test_other_dates_show_where_a_short_year_stands(read):
@@ -413,6 +434,40 @@ def test_a_type_that_changes_past_the_head(
     cleaned = pl.read_parquet(tmp_path / "out.parquet")
     assert cleaned["x"][-1] == expected
     assert_frame_equal(fc.scan(path, infer="all").collect(), cleaned)
+
+
+@pytest.mark.parametrize("quote", ["", '"'])
+@pytest.mark.parametrize(
+    ("runs", "kind"),
+    [
+        (["1.1 1.2", "1.10"], str),
+        (["3.8 3.9", "3.10 3.11"], str),
+        (["1.11 1.10", "1.1"], str),
+        (["1.1 1.2", "2.1", "2.10"], str),
+        (["1 2", "2.1", "5.10", "2.10"], str),
+        (["1.1 2.5", "1.10 2.50 3.75"], float),
+        (["1.5 2.5", "1.10"], float),
+    ],
+)
+def test_versions_are_told_from_numbers_past_the_head(
+    save, tmp_path, short_head, monkeypatch, quote, runs, kind
+):
+    monkeypatch.setattr(csv_source, "_SURVEY_BYTES", 256)
+    cells = [cell for run in runs for cell in run.split() * 100]
+    path = save("n,x\n" + "".join(f"1,{quote}{cell}{quote}\n" for cell in cells))
+    with pytest.raises(fc.FastcleanError, match=r"'x' .*schema=.*infer='all'"):
+        fc.scan(path).collect()
+    fc.clean(path, tmp_path / "out.parquet", fc.Recipe(fc.Impute("n")), chunk_rows=100)
+    for frame in (pl.read_parquet(tmp_path / "out.parquet"), fc.scan(path, infer="all").collect()):
+        assert frame["x"].to_list() == [*map(kind, cells)]
+
+
+@pytest.mark.parametrize(
+    ("usual", "late"), [("1.10 2.00", "3.10"), ("1.1 2.75", "1.10"), ("1.5 2.5", "7.1 1.25 1.100")]
+)
+def test_a_plan_reads_on_through_numbers_that_are_no_versions(read, short_head, usual, late):
+    cells = usual.split() * 100 + late.split()
+    assert read("\n".join(["x", *cells]))["x"].to_list() == [*map(float, cells)]
 
 
 @pytest.mark.parametrize(

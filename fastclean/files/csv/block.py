@@ -113,12 +113,25 @@ class Block:
         coded |= padded | among(first, "+" + self.dialect.padding)
         return Edges(*np.any([padded, coded], axis=1))
 
+    def has_ending(self, column: int, ending: bytes) -> bool:
+        """Whether a field of a column that is not padded ends so, inside any quotes."""
+        codes, lasts = np.frombuffer(self.data, np.uint8), self.ends[:, column] - 1
+        if self._quote:
+            lasts -= codes.take(lasts) == ord(self._quote)
+        for code in reversed(ending):
+            lasts = lasts[codes.take(lasts, mode="clip") == code] - 1
+        return len(lasts) > 0
+
+    @cached_property
+    def _quote(self) -> str | None:
+        """None if the data has none, which parses faster."""
+        quote = self.dialect.quote
+        return quote if quote and quote.encode() in self.data else None
+
     def parsed(self, dtypes: Mapping[int, pl.DataType]) -> list[pl.Series]:
         """By Polars, which raises for a cell that is not of its column's dtype."""
-        separator, quote = self.dialect.separator, self.dialect.quote
-        quote = quote if quote and quote.encode() in self.data else None  # which parses faster
-        columns = _read(self.data, self.ends.shape[1], dtypes, Dialect(separator, quote))
-        return self._with_gaps(columns)
+        dialect = Dialect(self.dialect.separator, self._quote)
+        return self._with_gaps(_read(self.data, self.ends.shape[1], dtypes, dialect))
 
     def _with_gaps(self, columns: list[pl.Series]) -> list[pl.Series]:
         if not self.dialect.quotes_all:
@@ -138,7 +151,7 @@ class Block:
         text = dict.fromkeys(columns, pl.String())
         raw = pl.DataFrame(_read(marked.tobytes(), self.ends.shape[1] + extra, text, marks))
         cell = pl.all().str.strip_chars(self.dialect.padding).replace("", None)
-        if (quote := self.dialect.quote) and quote.encode() in self.data:
+        if quote := self._quote:
             whole = "^Q(?:[^Q]|QQ)*Q$".replace("Q", pl.escape_regex(quote))
             inner = pl.all().str.strip_prefix(quote).str.strip_suffix(quote)
             inner = inner.str.replace_all(quote * 2, quote, literal=True)

@@ -3,6 +3,7 @@
 import functools
 import re
 from collections.abc import Collection, Iterable
+from itertools import pairwise
 
 import polars as pl
 
@@ -42,18 +43,14 @@ def dates_in(values: Collection[str], order: str) -> Dates | None:
     return dates_as(*formats, nanoseconds=has_nanoseconds(values))
 
 
-def likely_orders(values: Collection[str], orders: Collection[str]) -> list[str]:
-    """For dates such as 24/01/15: the day is the end that runs through a whole month.
+def runs_daily(dates: pl.Series) -> bool:
+    """Whether they go mostly day by day, and so from a 30th or 31st into the next month.
 
-    Or it is the first, if that varies more and the dates are then in order.
+    Only that shows which end of 24/01/15 is the day: within a month, a run may be one of years.
     """
-    fields = [[*map(int, re.findall("[0-9]+", value)[:3])] for value in values]
-    firsts, lasts = (len({each[end] for each in fields}) for end in (0, 2))
-    day_first = [each[::-1] for each in fields]
-    ordered = sorted(day_first) in (day_first, day_first[::-1])
-    first = firsts >= 28 or (ordered and firsts > lasts)
-    last = lasts >= 28 and (first or not ordered)  # years run too, as in 31/12/01 to 31/12/30
-    return [order for order in orders if first == last or (order == "year-first") == last]
+    days = dates.dt.date().unique(maintain_order=True).to_list()
+    steps = [sorted(pair) for pair in pairwise(days) if abs(pair[1] - pair[0]).days == 1]
+    return 2 * len(steps) >= len(days) and any(a.day >= 30 and b.day == 1 for a, b in steps)
 
 
 def has_nanoseconds(values: Iterable[str]) -> bool:

@@ -1,13 +1,19 @@
 """What some of a column's cells allow it to be, and how to say why it is no more than text."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import polars as pl
 
-from fastclean.files.csv.dates import ORDERS, dates_as, dates_in, is_date, likely_orders
-from fastclean.files.csv.numbers import code_among, is_integer, is_number, numbers_in
+from fastclean.files.csv.dates import ORDERS, dates_as, dates_in, is_date, runs_daily
+from fastclean.files.csv.numbers import (
+    code_among,
+    is_integer,
+    is_number,
+    numbers_in,
+    open_tenths,
+)
 from fastclean.files.csv.readings import MARKERS, Dates, Reading, other_mark
 
 ANY = ""
@@ -71,6 +77,8 @@ class Evidence:
             self.code = code_among(self.values, self.shapes, next(iter(fits.values())))
         if self.code:
             return {}
+        if "." in fits and not takes_codes:
+            fits["."] = replace(fits["."], tenths=open_tenths(self.values, self.shapes))
         unmarked = len(fits) == 2 and not any(map(self.has, ".,．，"))
         return {ANY: fits["."]} if unmarked else {**fits}
 
@@ -83,7 +91,8 @@ class Evidence:
             found = {ANY: found["day-first"]}
         fits = self.fitting_dates(found)
         if "year-first" in fits and len(fits) > 1:
-            return {order: fits[order] for order in likely_orders(self.values, fits)}
+            texts = self._texts()
+            return {o: each for o, each in fits.items() if runs_daily(each.read(texts)[0])} or fits
         return fits
 
     def fitting_dates(self, found: Mapping[str, Dates]) -> dict[str, Reading]:

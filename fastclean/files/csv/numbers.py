@@ -92,9 +92,20 @@ def code_among(values: Collection[str], shapes: Sequence[str], reading: Numbers)
 
 def _version_among(values: Collection[str]) -> str | None:
     """1.10 beside 1.9 or 1.1, unless others have as many hundredths as prices do."""
-    pairs = (re.search(r"\.([0-9]{2})", value) for value in values)
-    most = max((int(pair[1]) for pair in pairs if pair), default=0)
+    most = _most_hundredths(values)
     for value in (value for value in values if value.endswith(".10")):
         if (value[:-2] + "9" in values and most < 50) or (value[:-1] in values and most < 20):
             return value
     return None
+
+
+def open_tenths(values: Collection[str], shapes: Sequence[str]) -> tuple[str, ...] | None:
+    """The values that end in .10, or None if later cells could not show these to be versions."""
+    if not all(map(_VERSION, shapes)) or all(map(is_integer, shapes)):
+        return None
+    tenths = tuple(value for value in values if value.endswith(".10"))
+    return tenths if _most_hundredths(values) < (20 if tenths else 50) else None
+
+
+def _most_hundredths(values: Collection[str]) -> int:
+    return int(max(re.findall(r"\.([0-9]{2})", " ".join(values)), default=0))

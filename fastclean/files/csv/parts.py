@@ -11,7 +11,7 @@ from fastclean.columns.names import pick
 from fastclean.errors import FileError
 from fastclean.files.csv.block import Block
 from fastclean.files.csv.dialect import Dialect
-from fastclean.files.csv.readings import Reading
+from fastclean.files.csv.readings import Numbers, Reading
 from fastclean.files.exact import is_vast
 from fastclean.files.source import Part, TypeChanged
 from fastclean.files.text import BadText, Piece, line_ends
@@ -95,7 +95,7 @@ class CsvPart(Part):
         """Numbers where Polars can be trusted with them, which is quicker, and otherwise text."""
         readings = {number: self.grammar.readings[name] for number, name in names.items()}
         dtypes = {
-            number: each.dtype if each.native and not block.edges.coded[number] else pl.String()
+            number: each.dtype if _is_native(each, block, number) else pl.String()
             for number, each in readings.items()
         }
         text = [number for number, dtype in dtypes.items() if dtype == pl.String]
@@ -105,3 +105,10 @@ class CsvPart(Part):
                 vast = [number for number, values in columns.items() if is_vast(values)]
                 return list((columns | dict(zip(vast, block.cells(vast)))).values())
         return block.cells(list(names))
+
+
+def _is_native(reading: Reading, block: Block, column: int) -> bool:
+    """Whether no cell's spelling says more than the number that Polars would make of it."""
+    if not isinstance(reading, Numbers) or not reading.native or block.edges.coded[column]:
+        return False
+    return reading.tenths is None or not block.has_ending(column, b".10")

@@ -52,11 +52,6 @@ class Reading:
     rivals: tuple["Reading", ...] = ()
     """What it may yet turn out to be. A cell that does not fit one of them would tell."""
 
-    @property
-    def native(self) -> bool:
-        """Whether it agrees with Polars' parser on every cell that both accept, codes aside."""
-        return False
-
     def read(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
         """The values, and the positions of the cells that do not fit."""
         if self.nulls:
@@ -90,12 +85,16 @@ class Numbers(Reading):
     grouped: bool = False
     respells: bool = False
     takes_codes: bool = False
+    tenths: tuple[str, ...] | None = None
+    """While the column may yet prove to hold versions, its known cells that end in `.10`."""
 
     @property
     def native(self) -> bool:
+        """Whether it agrees with Polars' parser on all that both accept, but codes and 1.10."""
         marks_agree = self.decimal == "." or self.dtype.is_integer()
         usual = self.dtype in (pl.Int64, pl.Float64)
-        return usual and marks_agree and not (self.grouped or self.respells or self.nulls)
+        plain = not (self.grouped or self.respells or self.nulls or self.tenths)
+        return usual and marks_agree and plain
 
     def read(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
         values, misfits = super().read(cells)
@@ -107,7 +106,16 @@ class Numbers(Reading):
         if not self.takes_codes:
             codes = cells.str.contains(CODE) & values.is_not_null()
             misfits = pl.concat([misfits, codes.arg_true(), self._rounded(cells, values)])
-        return values, misfits.sort()
+        return values, pl.concat([misfits.sort(), *self._like_versions(cells)])
+
+    def _like_versions(self, cells: pl.Series) -> list[pl.Series]:
+        """The positions of any new 1.10, or 1.1 after 1.10, then of cells that may show prices."""
+        if self.tenths is None:
+            return []
+        cells = cells.str.strip_chars()
+        new = cells.str.ends_with(".10") & ~cells.is_in(self.tenths)
+        doubts = (new | cells.is_in([each[:-1] for each in self.tenths])).arg_true()
+        return [doubts, cells.str.contains(r"\.\d\d").arg_true()] if len(doubts) else []
 
     def _rounded(self, cells: pl.Series, values: pl.Series) -> pl.Series:
         """The positions of integers that lost digits, and of `1E999`, which became infinite."""
