@@ -13,7 +13,7 @@ from polars.testing import assert_frame_equal
 
 import fastclean as fc
 from fastclean.columns.names import ROW
-from fastclean.engine.budget import to_bytes
+from fastclean.engine.budget import Budget, to_bytes
 from fastclean.engine.passes import Solver
 from fastclean.engine.questions import Sample, ask
 from fastclean.engine.runtime import Runtime
@@ -158,3 +158,12 @@ def test_a_sample_of_long_text_is_thinned():
     assert not found.complete
     assert 100_000 < found.frame["text"].estimated_size() <= 250_000
     assert found.frame["index"].to_list() == found.frame[ROW].to_list()
+
+
+@pytest.mark.parametrize("limit", ["400MB", "2GB", "8GB", "100GB"])
+def test_a_wide_table_gets_larger_chunks_within_the_same_share(limit):
+    usual = Budget.of(limit)
+    wide = usual.for_width(500)
+    assert usual.for_width(100) == usual
+    assert (wide.chunk.bytes > usual.chunk.bytes) == (limit in ("8GB", "100GB"))
+    assert wide.most_tasks >= 4 and 4 * wide.most_tasks * wide.chunk.bytes <= usual.flowing

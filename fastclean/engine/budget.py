@@ -3,7 +3,7 @@
 import functools
 import re
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fastclean.errors import MemoryLimitError, OptionError
@@ -18,6 +18,7 @@ SMALLEST = LIBRARIES + _LEAST_USABLE
 
 _CHUNK_ROWS = 2**18
 _CHUNK_BYTES = 32 * MB
+_COLUMN_BYTES = 2**18  # in a chunk; with less, the calls for a column take longer than its work
 _COPIES = 4  # of a chunk, alive while it is decoded, edited and encoded
 
 
@@ -54,6 +55,14 @@ class Budget:
             kept=usable - flowing - usable // 5 - usable // 8,  # allocators hold on to the rest
             states=usable // 5,
         )
+
+    def for_width(self, columns: int) -> "Budget":
+        """A wide table gets larger chunks, and fewer of them at once, as far as there is room."""
+        size = min(columns * _COLUMN_BYTES, self.flowing // (4 * _COPIES))
+        if size <= _CHUNK_BYTES:
+            return self
+        chunk = replace(self.chunk, bytes=size)
+        return replace(self, chunk=chunk, most_tasks=self.flowing // (_COPIES * size))
 
 
 def check_room(limit: int, least_memory: int) -> None:

@@ -82,6 +82,9 @@ class Runtime:
 
     def admit(self, source: Source) -> None:
         """Check, before any work starts, that every worker can read `source` within the limit."""
+        if (budget := self.budget.for_width(len(source.schema))) is not self.budget:
+            self.budget, self.chunk = budget, replace(self.chunk, bytes=budget.chunk.bytes)
+            self.threads = min(self.threads, budget.most_tasks)
         if self._limited:
             check_room(self.budget.limit, source.least_memory())
         if self._workers and self.remote:
