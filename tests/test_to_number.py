@@ -22,18 +22,21 @@ NUMBERS = {
     "5 k€": 5000, "7M USD": 7e6, "2 MSEK": 2e6, "$9M/yr": 9e6, "1.1 million": 1.1e6, "3万元": 3e4,
     "₹2 lakh crore": 2e12, "$1e3M": 1e9, "$8.2 million per year": 8.2e6, "5 m": 5, "$5/m": 5,
     "$5 m²": 5, "5 kr": 5, "$5 monthly": 5, "5 mm": 5, "3 wt%": 3, "-nan": None,
-    "5 USD m": 5e6, "2万人": 2e4, "2千克": 2,
+    "5 USD m": 5e6, "2万人": 2e4, "2千克": 2, "5e": 5, "5e1.": 50, "5.": 5, "-.5": -0.5,
+    "1\u2009234 567": 1234567,
 }  # fmt: skip
 NO_NUMBERS = [
     "1,5", "0,123", "1,2345", "1.234,5", "1.2.3", "1-2", "<5", "10+", "2020-01-01", "12:30", "1/2",
     "Room 12", "A4", "n/a", "$", "--5", "(5", "(-5)", "5 ft 3 in", "0x1F", "1_000",
-    "5½", "10⁴", "$5M-$6M",
+    "1 23 456", "5½", "10⁴", "$5M-$6M",
 ]  # fmt: skip
 
 
 def kernel_from(rows):
     return mock.patch.object(
-        numerals, "wants_kernel", lambda cost: cost >= rows * numerals._CELL_COST
+        numerals,
+        "wants_kernel",
+        lambda cost: cost >= numerals._CALL_COST + rows * numerals._CELL_COST,
     )
 
 
@@ -76,17 +79,28 @@ def test_written_numbers_come_back_exactly(values, places, form, decimal, rows, 
     ),
     decimal=st.sampled_from(".,"),
 )
-def test_the_kernel_agrees_with_the_grammar(cells, decimal):
-    def read(rows):
-        with kernel_from(rows):
+def test_the_quick_ways_agree_with_the_grammar(cells, decimal):
+    def read(rows, tries=numerals._MOST_TRIES):
+        with kernel_from(rows), mock.patch.object(numerals, "_MOST_TRIES", tries):
             reading = numerals.read_numbers(pl.Series(cells, dtype=pl.String), decimal)
         return (
-            reading.numbers().to_list(),
+            [*map(repr, reading.numbers())],
             [reading.forms[i].unit for i in reading.places],
             reading.where(lambda form: form.is_bad).to_list(),
         )
 
-    assert read(1) == read(1000)
+    assert read(1) == read(1000) == read(1000, tries=0)
+
+
+@pytest.mark.parametrize("rows", [1, 1000])
+def test_it_does_not_matter_which_cell_comes_first(rows):
+    cells, numbers = [*NUMBERS, *NO_NUMBERS], [*NUMBERS.values()] + [None] * len(NO_NUMBERS)
+    for cell, number in zip(cells, numbers):
+        with kernel_from(rows):
+            reading = numerals.read_numbers(pl.Series([None, cell, *cells]))
+        assert reading.numbers().to_list() == [None, number, *numbers]
+        assert [reading.places[first] for first in reading.firsts] == [*range(len(reading.forms))]
+        assert list(reading.rows) == [sum(reading.places == i) for i in range(len(reading.forms))]
 
 
 def test_long_cells_slices_and_many_patterns_are_read_alike():

@@ -63,22 +63,21 @@ def find_patterns(views: Views) -> tuple[Patterns, Integers, Integers]:
 
 
 @kernel
-def read_digits(
-    views: Views, pattern_of: Patterns, weights: Floats, factors: Floats, divisors: Floats
-) -> Floats:
-    """Each cell's digits by its pattern's two rows of weights, times a factor, over a divisor.
+def read_digits(views: Views, pattern_of: Patterns, terms: Floats) -> Floats:
+    """Each cell's digits by their weights, times a factor, over a divisor.
 
-    Cells with no pattern are skipped.
+    A pattern's row of `terms` has a weight for each byte read, then those two. Cells with no
+    pattern are skipped.
     """
-    numbers, first = np.empty(views[0]), np.int64(weights.ctypes.data)
+    numbers, first = np.empty(views[0]), np.int64(terms.ctypes.data)
     for row in range(views[0]):
         if pattern_of[row] >= 0:
             at, size = cell_at(views, row)
-            own, pattern = first + 16 * INLINE * pattern_of[row], _U(pattern_of[row])
+            own, pattern = first + terms.strides[0] * pattern_of[row], _U(pattern_of[row])
             whole = _weighted(at, own)
             if size > INLINE:
                 whole += _weighted(at + size - INLINE, own + 8 * INLINE)
-            numbers[row] = whole * factors[pattern] / divisors[pattern]
+            numbers[row] = whole * terms[pattern, 2 * INLINE] / terms[pattern, 2 * INLINE + 1]
     return numbers
 
 

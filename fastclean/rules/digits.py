@@ -1,5 +1,6 @@
 """Many cells of text as a few patterns, so that each pattern is parsed only once."""
 
+import functools
 import re
 from typing import NamedTuple
 
@@ -8,67 +9,67 @@ import polars as pl
 
 from fastclean.columns.axis import Floats
 from fastclean.rules.notation import PLACEHOLDER, DecimalMark, Form, form_of, numeral_pattern
+from fastclean.rules.reading import Reading
 from fastclean.rules.views import Text
 
 # One product or quotient of two exact floats gives the nearest float.
 _MOST_DIGITS, _HIGHEST_POWER = 15, 22
 _MOST_LAYOUTS = 100  # cells of rarer patterns cost less one by one
 _DIGIT = re.compile(rb"[0-9]")
+_LIKE_ONE = re.compile("[2-9]|(?<=[0-9])0")
 
 
 class _Layout(NamedTuple):
     form: Form
-    size: int = 0
-    digits: tuple[int, ...] = ()
-    """Their offsets in the text's bytes."""
-    power: int = 0
-    """Of ten, for the last digit."""
+    terms: Floats
+    """As `read_digits` takes them."""
 
 
-class Patterned:
-    """`places` gives each cell's place among `forms`, `firsts` and `rows`, or else -1."""
+def by_pattern(cells: pl.Series, decimal: DecimalMark) -> Reading:
+    """Reads the cells that are short, and have few enough digits."""
+    from fastclean.kernels.numerals import find_patterns, read_digits
 
-    def __init__(self, cells: pl.Series, decimal: DecimalMark) -> None:
-        from fastclean.kernels.numerals import find_patterns
+    text = Text(cells)
+    places, firsts, rows = find_patterns(text.views)
+    common = np.sort(np.argsort(-rows, kind="stable")[:_MOST_LAYOUTS]).tolist()
+    found = {each: layout_of(cells[int(firsts[each])] or "", decimal) for each in common}
+    layouts = {each: layout for each, layout in found.items() if layout}
+    if len(layouts) < len(rows):
+        kept, renumbered = [*layouts], np.full(len(rows) + 1, -1, dtype=np.int16)
+        renumbered[kept] = range(len(kept))
+        places, firsts, rows = renumbered.take(places), firsts[kept], rows[kept]
 
-        self._text = Text(cells)
-        self.places, firsts, rows = find_patterns(self._text.views)
-        layouts: list[_Layout | None] = [None] * len(firsts)
-        for pattern in np.argsort(-rows, kind="stable")[:_MOST_LAYOUTS].tolist():
-            layouts[pattern] = _layout(cells[int(firsts[pattern])] or "", decimal)
-        simple = np.array([layout is not None for layout in layouts], dtype=bool)
-        if not simple.all():
-            renumbered = np.append(np.where(simple, simple.cumsum() - 1, -1), -1)
-            self.places = renumbered.astype(np.int16).take(self.places)
-        self._layouts = [*filter(None, layouts)]
-        self.forms = [layout.form for layout in self._layouts]
-        self.firsts, self.rows = firsts[simple], rows[simple]
+    def values() -> Floats:
+        terms = np.array([layout.terms for layout in layouts.values()], ndmin=2)
+        return read_digits(text.views, places, terms)
 
-    def values(self) -> Floats:
-        """Each cell's number, or NaN. A cell with no place is left unset."""
-        from fastclean.kernels.numerals import read_digits
-        from fastclean.kernels.views import INLINE
-
-        weights = np.zeros((len(self._layouts), 2 * INLINE))
-        factors, divisors = np.empty((2, len(self._layouts)))
-        for index, (form, size, digits, power) in enumerate(self._layouts):
-            for place, at in enumerate(reversed(digits)):
-                weights[index, at if at < INLINE else at - size] = 10**place
-            factors[index] = np.nan if form.unit is None else form.sign * 10 ** max(power, 0)
-            divisors[index] = 10 ** max(-power, 0)
-        return read_digits(self._text.views, self.places, weights, factors, divisors)
+    forms = [layout.form for layout in layouts.values()]
+    return Reading(forms, firsts.tolist(), rows.tolist(), places, values)
 
 
-def _layout(example: str, decimal: DecimalMark) -> _Layout | None:
+def layout_of(example: str, decimal: DecimalMark) -> _Layout | None:
     """None unless every cell of the example's pattern is read alike, and by its digits alone."""
-    match = re.search(numeral_pattern(decimal), example)
-    if not match:
-        return None if "inf" in example.lower() else _Layout(form_of(example))
-    numeral, encoded = match[0], example.encode()
-    form = form_of(example.replace(numeral, PLACEHOLDER, 1))
-    digits = tuple(digit.start() for digit in _DIGIT.finditer(encoded))
+    from fastclean.kernels.views import INLINE
+
+    return None if len(example) > 2 * INLINE else _layout(_LIKE_ONE.sub("1", example), decimal)
+
+
+@functools.lru_cache(maxsize=4096)
+def _layout(example: str, decimal: DecimalMark) -> _Layout | None:
+    from fastclean.kernels.views import INLINE
+
+    match, encoded = re.search(numeral_pattern(decimal), example), example.encode()
+    if len(encoded) > 2 * INLINE or (not match and "inf" in example.lower()):
+        return None
+    numeral = match[0] if match else ""
+    form = form_of(example.replace(numeral, PLACEHOLDER, 1) if match else example)
+    digits = [digit.start() for digit in _DIGIT.finditer(encoded)]
     power = form.power - len(numeral.partition(decimal)[2])
     is_plain = len(digits) == sum(map(str.isdigit, numeral)) and "e" not in numeral.lower()
     if not is_plain or len(digits) > _MOST_DIGITS or power > _HIGHEST_POWER:
         return None
-    return _Layout(form, len(encoded), digits, power)
+    weights = np.zeros(2 * INLINE)
+    for place, at in enumerate(reversed(digits)):
+        weights[at if at < INLINE else at - len(encoded)] = 10**place
+    factor = np.nan if form.unit is None else form.sign * 10 ** max(power, 0)
+    return _Layout(form, np.append(weights, [float(factor), float(10 ** max(-power, 0))]))

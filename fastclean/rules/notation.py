@@ -112,10 +112,13 @@ def group_marks(decimal: DecimalMark) -> tuple[str, ...]:
 
 
 @functools.cache
-def numeral_pattern(decimal: DecimalMark, after_no_letter: str = r"(?a:\B)") -> str:
-    """Groups must be well formed, so that "1,5" is not read as fifteen. "Rs.40" has no fraction."""
-    marks, fraction = [f"[{kind}]" for kind in group_marks(decimal)], f"[{decimal}][0-9]+"
-    grouped = [f"[1-9][0-9]{{0,2}}(?:{mark}[0-9]{{3}})+" for mark in marks]
-    lakhs = f"[1-9][0-9]?(?:{marks[0]}[0-9]{{2}})+{marks[0]}[0-9]{{3}}"
-    whole = "|".join([*grouped, lakhs, "[0-9]+"])
+def numeral_pattern(decimal: DecimalMark, mark: str = "", after_no_letter: str = r"(?a:\B)") -> str:
+    """Groups must be well formed, so that "1,5" is not read as fifteen. "Rs.40" has no fraction.
+
+    Given a `mark`, no other may part the groups.
+    """
+    kinds, fraction = group_marks(decimal), f"[{decimal}][0-9]+"
+    grouped = [f"[1-9][0-9]{{0,2}}(?:[{kind}][0-9]{{3}})+" for kind in mark or kinds]
+    lakhs = f"[1-9][0-9]?(?:[{kinds[0]}][0-9]{{2}})+[{kinds[0]}][0-9]{{3}}"
+    whole = "|".join([*grouped, *[lakhs] * (mark in kinds[0]), "[0-9]+"])
     return f"(?:(?:{whole})(?:{fraction})?|{after_no_letter}{fraction})(?:[eE][-+]?[0-9]+)?"

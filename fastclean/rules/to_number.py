@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import polars as pl
 
@@ -47,16 +47,14 @@ class Numerals(Rule, frozen=True):
         """With NaN for the cells to refuse."""
         reading = read_numbers(cells, self.decimal)
         numbers = reading.numbers()
-        for unwanted, blanks in [
-            (lambda form: form.is_bad, self.blanks_bad),
-            (functools.partial(self._is_foreign, name), self.blanks_foreign),
-        ]:
-            if any(map(unwanted, reading.forms)):
-                numbers = numbers.set(reading.where(unwanted), None if blanks else math.nan)
-        return numbers
 
-    def _is_foreign(self, name: str, form: Form) -> bool:
-        return form.unit is not None and form.unit not in self.units[name]
+        def set_aside(condition: Callable[[Form], bool], blanks: bool) -> pl.Series:
+            if not any(map(condition, reading.forms)):
+                return numbers
+            return numbers.set(reading.where(condition), None if blanks else math.nan)
+
+        numbers = set_aside(lambda form: form.is_bad, self.blanks_bad)
+        return set_aside(lambda f: f.unit not in (None, *self.units[name]), self.blanks_foreign)
 
     def _objection(self, name: str, cells: pl.Series) -> str:
         forms = read_numbers(cells, self.decimal).forms

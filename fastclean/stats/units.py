@@ -47,13 +47,12 @@ class Units(Reduction[Uses]):
         cells = chunk.frame.get_column(self.column)
         reading = read_numbers(cells, self.decimal)
         uses: Uses = {}
-        for place in reading.firsts.argsort().tolist():
-            form, rows = reading.forms[place], int(reading.rows[place])
+        for first, form, rows in sorted(zip(reading.firsts, reading.forms, reading.rows)):
             if form.unit is None and not form.is_bad:
                 continue
             use = uses.setdefault(form.unit, Use())
             if len(use.examples) < _EXAMPLES or form.is_doubtful:
-                example = cells[int(reading.firsts[place])][:_LONGEST_EXAMPLE]
+                example = cells[first][:_LONGEST_EXAMPLE]
                 use.add(Use(rows, [example], example if form.is_doubtful else None))
             else:
                 use.rows += rows
