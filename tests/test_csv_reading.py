@@ -462,6 +462,12 @@ def test_versions_are_told_from_numbers_past_the_head(
         assert frame["x"].to_list() == [*map(kind, cells)]
 
 
+def test_a_plan_reads_on_through_many_different_measurements(read, monkeypatch):
+    monkeypatch.setattr(csv_source, "HEAD_BYTES", 2000)
+    cells = [*(str(n / 10) for n in range(999)), "1.10"]
+    assert read("\n".join(["x", *cells]))["x"].to_list() == [*map(float, cells)]
+
+
 @pytest.mark.parametrize(
     ("usual", "late"), [("1.10 2.00", "3.10"), ("1.1 2.75", "1.10"), ("1.5 2.5", "7.1 1.25 1.100")]
 )

@@ -115,12 +115,12 @@ class Block:
 
     def has_ending(self, column: int, ending: bytes) -> bool:
         """Whether a field of a column that is not padded ends so, inside any quotes."""
-        codes, lasts = np.frombuffer(self.data, np.uint8), self.ends[:, column] - 1
+        codes, at = np.frombuffer(self.data, np.uint8), self.ends[:, column] - len(ending)
         if self._quote:
-            lasts -= codes.take(lasts) == ord(self._quote)
-        for code in reversed(ending):
-            lasts = lasts[codes.take(lasts, mode="clip") == code] - 1
-        return len(lasts) > 0
+            at -= codes.take(at + len(ending) - 1) == ord(self._quote)
+        for code in ending:
+            at = at[codes.take(at, mode="clip") == code] + 1
+        return len(at) > 0
 
     @cached_property
     def _quote(self) -> str | None:

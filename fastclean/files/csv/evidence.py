@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
+import numpy as np
 import polars as pl
 
 from fastclean.files.csv.dates import ORDERS, dates_as, dates_in, is_date, runs_daily
@@ -21,7 +22,7 @@ ANY = ""
 FORCE = "To read it as numbers, give it a dtype in schema=."
 AS_MISSING = "If it means a missing value, add it to null_values=."
 
-_NINES = bytes.maketrans(b"12345678", b"9" * 8)
+_ZERO, _NINE = b"09"
 
 Place = tuple[int, int]
 """A row, and the line of the file on which it starts."""
@@ -34,8 +35,15 @@ def is_value(text: str) -> bool:
 
 
 def _shapes(values: Collection[str]) -> list[str]:
-    """With 9 for every digit but 0. There are few, and a number's shape is a number of its kind."""
-    joined = b"\xff".join(map(str.encode, values)).translate(_NINES)
+    """With 9 for every digit, but for a 0 at either end of a run of them.
+
+    There are few, and a number's shape is a number of its kind.
+    """
+    codes = np.frombuffer(b"\xff".join(map(str.encode, values)), np.uint8)
+    nines = (codes > _ZERO) & (codes <= _NINE)
+    digits = nines | (codes == _ZERO)
+    nines[1:-1] |= digits[:-2] & digits[1:-1] & digits[2:]
+    joined = np.maximum(codes, nines * np.uint8(_NINE)).tobytes()
     return list(map(bytes.decode, dict.fromkeys(joined.split(b"\xff")))) if values else []
 
 
@@ -77,8 +85,9 @@ class Evidence:
             self.code = code_among(self.values, self.shapes, next(iter(fits.values())))
         if self.code:
             return {}
-        if "." in fits and not takes_codes:
-            fits["."] = replace(fits["."], tenths=open_tenths(self.values, self.shapes))
+        tenths = open_tenths(self.values, self.shapes) if "." in fits and not takes_codes else None
+        if tenths is not None:
+            fits["."] = replace(fits["."], tenths=tenths)
         unmarked = len(fits) == 2 and not any(map(self.has, ".,．，"))
         return {ANY: fits["."]} if unmarked else {**fits}
 

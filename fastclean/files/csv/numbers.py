@@ -25,6 +25,8 @@ _BARE_EXPONENT = re.compile("[0-9]+[eE][0-9]+").fullmatch
 _LETTERED = re.compile("[0-9]+E[0-9]+|[0-9]{2,}e[0-9]+").fullmatch
 """Ids such as 1E5. Programs give an exponent a sign or its number a point, and people write 1e5."""
 _VERSION = re.compile(r"[0-9]+(?:\.[1-9]?[0-9])?").fullmatch
+_MOST_VERSIONS = 200
+"""A column with more values is taken for measurements, which are not worth watching for a 1.10."""
 _MAY_BE_VAST = re.compile(r"\D?(?:\d{16}|\d{1,3}(?:\D\d{3}){5}|.*[eE]\+?\d{3})").match
 
 
@@ -101,7 +103,11 @@ def _version_among(values: Collection[str]) -> str | None:
 
 def open_tenths(values: Collection[str], shapes: Sequence[str]) -> tuple[str, ...] | None:
     """The values that end in .10, or None if later cells could not show these to be versions."""
-    if not all(map(_VERSION, shapes)) or all(map(is_integer, shapes)):
+    if (
+        len(values) > _MOST_VERSIONS
+        or not all(map(_VERSION, shapes))
+        or all(map(is_integer, shapes))
+    ):
         return None
     tenths = tuple(value for value in values if value.endswith(".10"))
     return tenths if _most_hundredths(values) < (20 if tenths else 50) else None

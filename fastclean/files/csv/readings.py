@@ -1,7 +1,9 @@
 """The ways to read a column's text as values, and to write values back in the same way."""
 
+import datetime as dt
 import re
 from dataclasses import dataclass, field
+from typing import cast
 
 import polars as pl
 
@@ -20,6 +22,7 @@ CODE = r"^ *(?:0[0-9]+(?:[.,][0-9]+)?|\+[0-9]{9,}) *$"
 _ANY_FRACTION = r"%\.?f|%\+"
 _TOO_FINE: dict[str | None, str] = {"ms": r"%\.?[69]?f|%\+", "us": r"%\.?9?f|%\+"}
 """By time unit, the parts of a format that may read more digits than it holds."""
+_YEAR_100 = (dt.date(100, 1, 1) - dt.date(1970, 1, 1)).days
 _GROUP_MARKS = " '’\u00a0\u202f"
 
 
@@ -154,7 +157,7 @@ class Dates(Reading):
         dtype = self.dtype
         assert isinstance(dtype, pl.Date | pl.Datetime | pl.Time)
         values = cells.str.strptime(dtype, spelling, strict=False, cache=dtype == pl.Date)
-        if "%Y" in spelling and (values.to_frame().min().to_series().dt.year() < 100).any():
+        if "%Y" in spelling and _first_day(values) <= _YEAR_100:
             short = (values.dt.year() < 100) & ~cells.str.contains("00[0-9][0-9]")
             values = values.set(short.fill_null(False), None)  # "%Y" takes 1/2/24 for year 24
         # Polars would cut a fraction that is too fine, and wrap a year that is out of range.
@@ -172,6 +175,11 @@ class Dates(Reading):
         text = values.dt.to_string(self.formats[0].replace("%#z", "%:z"))
         whole = self._parse(text, self.formats[0]).eq_missing(values)
         return text.zip_with(whole, values.dt.to_string("iso:strict"))
+
+
+def _first_day(values: pl.Series) -> int:
+    """From 1970, as a number: Python has no year 0."""
+    return cast(int, values.cast(pl.Date).to_physical().min() or 0)
 
 
 def _are_in_ns_range(cells: pl.Series, spelling: str) -> bool:

@@ -164,8 +164,9 @@ class CsvSource(ParsedSource):
         places = list(enumerate(part.lines(block), 1))
         sample = {}
         for name, cells in zip(names, block.cells(range(len(names)))):
-            found = dict.fromkeys(texts := cells.to_list(), (0, 0))
-            found.update(zip(reversed(texts), reversed(places)))  # the first place wins
+            found = dict(zip(texts := cells.to_list(), places))
+            if len(found) - (None in found) < cells.count():
+                found.update(zip(reversed(texts), reversed(places)))  # the first place wins
             found.pop(None, None)
             found.update(self._witnesses[name])
             sample[name] = found
