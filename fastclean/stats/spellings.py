@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from fastclean.columns.names import frame_of
 from fastclean.engine.table import Chunk
 from fastclean.rules.labels.codes import encoded
 from fastclean.stats.counts import COUNT, Counts, Tally
@@ -16,5 +17,6 @@ class CountSpellings(Counts):
     def reduce(self, chunk: Chunk) -> Tally:
         found = encoded(chunk.frame.get_column(self.keys[0]))
         tally = Tally(("value",), chunk.scratch, self.allowance)
-        tally.add(pl.DataFrame({"value": found.distinct, COUNT: found.rows}))
+        counts = frame_of([found.distinct.alias("value"), pl.Series(COUNT, found.rows)])
+        tally.add(counts, distinct=True)
         return tally

@@ -4,6 +4,7 @@ import functools
 from dataclasses import KW_ONLY
 from typing import Annotated
 
+import numpy as np
 import polars as pl
 from msgspec import Meta
 
@@ -26,7 +27,6 @@ from fastclean.steps.base import Footprint, Name, Step, names, nothing_to_learn,
 _BYTES_PER_SPELLING = 400  # as Python objects, besides the text
 _COPIES = 5  # of its text
 _BYTES = _BYTES_PER_SPELLING + _COPIES * pl.col("value").str.len_bytes().cast(pl.Int64)
-"""Null for a null, which is no spelling."""
 _NO_SPELLINGS = pl.DataFrame(schema={"value": pl.String, COUNT: pl.Int64})
 
 
@@ -77,9 +77,9 @@ class Harmonize(Step):
         return Options(vocabulary, aliases, self.to, self.key, self.extract, self.fuzzy)
 
     def _learn(self, name: str, context: Context) -> Fit[Spellings]:
-        values, rows = yield from self._commonest(name, context)
-        spellings = values.to_list()
-        matcher = Matcher(self._options, spellings, rows.to_list())
+        spellings, counts = yield from self._commonest(name, context)
+        matcher = Matcher(self._options, spellings, counts)
+        values, rows = pl.Series(spellings, dtype=pl.String), pl.Series(counts, dtype=pl.Int64)
         labels = pl.Series([*map(matcher.label, spellings)], dtype=pl.String)
         if not (spellings or self.vocabulary):
             context.notes.append(nothing_to_learn(name))
@@ -93,13 +93,16 @@ class Harmonize(Step):
             )
         return Spellings(name, values, rows, labels)
 
-    def _commonest(self, name: str, context: Context) -> Fit[tuple[pl.Series, pl.Series]]:
+    def _commonest(self, name: str, context: Context) -> Fit[tuple[list[str], list[int]]]:
         """The spellings and their rows. With a vocabulary, any that do not fit can be left out."""
         room, kept, distinct = max(context.allowance, MB), _NO_SPELLINGS, 0
         for counts in (yield from ask(CountSpellings((name,), context.allowance))).partitions():
-            distinct += counts.height - counts["value"].null_count()
-            ranked = kept.vstack(counts).lazy().sort(COUNT, "value", descending=[True, False])
-            kept = ranked.filter(_BYTES.cum_sum() <= room).collect(engine="in-memory")
+            if (values := counts.get_column("value")).has_nulls():
+                counts = counts[np.flatnonzero(values.is_not_null().to_numpy())]
+            distinct, kept = distinct + counts.height, kept.vstack(counts)
+            if _BYTES_PER_SPELLING * kept.height + _COPIES * kept.estimated_size() > room:
+                ranked = kept.lazy().sort(COUNT, "value", descending=[True, False])
+                kept = ranked.filter(_BYTES.cum_sum() <= room).collect(engine="in-memory")
             if kept.height < distinct and not self.vocabulary:
                 raise MemoryLimitError(
                     f"column {name!r} has more than the {kept.height:,} spellings that fit in the "
@@ -110,7 +113,9 @@ class Harmonize(Step):
                 f"column {name!r} has {distinct:,} spellings. All are looked up, but notes and "
                 f"suggestions cover only the {kept.height:,} commonest."
             )
-        return kept["value"], kept[COUNT]
+        rows = dict(zip(*(column.to_list() for column in kept)))
+        spellings = sorted(sorted(rows), key=rows.__getitem__, reverse=True)
+        return spellings, [rows[spelling] for spelling in spellings]
 
 
 def _listed(items: str | tuple[str, ...]) -> tuple[str, ...]:
