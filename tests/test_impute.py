@@ -10,7 +10,7 @@ from polars.testing import assert_series_equal
 
 import fastclean as fc
 from tests import reference
-from tests.strategies import Squeeze, columns, squeezes
+from tests.strategies import Squeeze, columns, kernels_wanted, squeezes
 
 
 def impute(values, dtype=None, **options):
@@ -206,3 +206,19 @@ def test_a_mean_of_the_largest_floats(sample_rows):
     with Squeeze(sample_rows=sample_rows)():
         filled = impute([1.0, -1.6e308, -1.6e308, -1.6e308, None], strategy="mean")
     assert filled[-1] == pytest.approx(-1.2e308)
+
+
+@pytest.mark.parametrize("rows", [1000, 200_000])
+@pytest.mark.parametrize("scale", [1, 1e308])
+def test_a_mean_passes_over_what_lies_under_nulls(rows, scale):
+    random = np.random.default_rng(0)
+    values, gaps = random.uniform(-1, 1.7, rows), random.random(rows) < 0.3
+    gaps[:300] = True
+    frame = pl.DataFrame(
+        {"x": pl.Series(np.ma.MaskedArray(np.where(gaps, 9, values * scale), gaps))}
+    )
+    means = []
+    for wanted in [False, True]:
+        with kernels_wanted(wanted):
+            means.append(fc.Recipe(fc.Impute("x", strategy="mean")).fit_transform(frame)["x"][0])
+    assert means[0] == means[1] == pytest.approx(values[~gaps].mean() * scale, rel=1e-12)

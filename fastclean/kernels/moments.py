@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
-from fastclean.kernels.jit import Addresses, Floats, addresses, column_at, kernel
+from fastclean.kernels.jit import Addresses, Floats, Integers, addresses, column_at, kernel
 
 _ROUNDS, _LANES = 8, 128
 _BLOCK = _ROUNDS * _LANES  # rows, which stay in cache
+_WORD = 64  # values whose validity is one word of bits
 
 
 def add_lane_products(columns: Sequence[Floats], centre: Floats, lanes: Floats) -> None:
@@ -45,17 +47,29 @@ def _add_lane_products(columns: Addresses, rows: int, centre: Floats, lanes: Flo
                     totals[i] += total
 
 
+def lane_sums(
+    values: Floats, validity: NDArray[np.uint8] | None, centre: float, lanes: int
+) -> Floats:
+    """Of the finite values' distances from `centre`: the count, sum and sum of squares by lane.
+
+    Values whose bit in `validity` is 0 are passed over. `lanes` is a multiple of 64.
+    """
+    valid = np.full(len(values) // _WORD + 1, -1)
+    if validity is not None:
+        valid.view(np.uint8)[: len(validity)] = validity
+    return np.hstack(list(_lane_sums(values, valid, centre, lanes).reshape(-1, 3, _WORD)))
+
+
 @kernel
-def lane_sums(values: Floats, centre: float, lanes: int) -> Floats:
-    """Of the finite values' distances from `centre`: the count, sum and sum of squares by lane."""
-    totals = np.zeros((3, lanes))
-    counts, sums, squares = totals[0], totals[1], totals[2]
-    for start in range(0, len(values), lanes):
-        block = values[start : start + lanes]
+def _lane_sums(values: Floats, valid: Integers, centre: float, lanes: int) -> Floats:
+    totals = np.zeros((lanes // _WORD, 3 * _WORD))
+    for word in range(len(valid)):
+        block, bits = values[word * _WORD : (word + 1) * _WORD], valid[word]
+        own = totals[word % len(totals)]
         for i in range(len(block)):
-            usable = abs(block[i]) < np.inf
+            usable = (abs(block[i]) < np.inf) & ((bits >> i) & 1 == 1)
             distance = block[i] - centre if usable else 0.0
-            counts[i] += usable
-            sums[i] += distance
-            squares[i] += distance * distance
+            own[i] += usable
+            own[_WORD + i] += distance
+            own[2 * _WORD + i] += distance * distance
     return totals

@@ -15,7 +15,7 @@ from fastclean.stats.population import (
     magnitude,
     within_range,
 )
-from fastclean.stats.ranks import MEDIAN, Quantile, neighbours
+from fastclean.stats.ranks import MEDIAN, Quantile
 from fastclean.stats.selection import arrange
 
 _SELECTED_FROM = 2048  # values; smaller groups are sorted, all those of one size at once
@@ -53,32 +53,44 @@ class Held(Population):
         raise AssertionError("a measure asked the engine a question of its own")
 
     def quantiles(self, quantiles: Sequence[Quantile]) -> Fit[tuple[Integers, list[Floats]]]:
-        around = [neighbours(quantile, self.sizes) for quantile in quantiles]
-        self._select([rank for low, high, _ in around for rank in [low, high]])
-        values, results = self.values if len(self.values) else np.zeros(1), []
-        for quantile, (*ranks, fraction) in zip(quantiles, around):
-            low, high = (values.take(self.starts + rank, mode="clip") for rank in ranks)
-            results.append(np.where(self.sizes, quantile.between(low, high, fraction), np.nan))
-        return known((self.sizes, results))
+        if not len(self.values):
+            return known((self.sizes, [*np.full((len(quantiles), len(self.sizes)), np.nan)]))
+        positions = np.array([quantile.position(self.sizes) for quantile in quantiles])
+        ranks = np.array([np.floor(positions), np.ceil(positions)], dtype=np.int64)
+        self._select(ranks.reshape(2 * len(quantiles), -1))
+        low, high = self.values.take(self.starts + ranks, mode="clip")
+        fraction = positions - ranks[0]
+        if len({*map(type, quantiles)}) == 1:  # on few values, it is NumPy's calls that take time
+            found = quantiles[0].between(low, high, fraction)
+        else:
+            found = np.array([q.between(*at) for q, *at in zip(quantiles, low, high, fraction)])
+        return known((self.sizes, [*np.where(self.sizes, found, np.nan)]))
 
     def moments(self) -> Fit[tuple[Integers, Floats, Floats]]:
         return within_range(self._moments)
 
+    def _mean(self) -> Fit[tuple[Integers, Floats]]:
+        with np.errstate(over="ignore", invalid="ignore"):
+            pivot, shift, _ = self._centred()
+            return known((self.sizes, pivot + shift))
+
     def _moments(self, scale: float) -> Fit[tuple[Integers, Floats, Floats]]:
-        with np.errstate(over="ignore"):
-            values = self.values if scale == 1 else self.values * scale
-        mean, sd = np.full((2, len(self.sizes)), np.nan)
-        if (filled := self.sizes > 0).any():
-            groups = Held(values, self.starts[filled], self.sizes[filled])
-            pivot = values[groups.starts]  # so that a constant group has no spread
-            with np.errstate(over="ignore", invalid="ignore"):
-                centred = groups._less(pivot)
-                shift = groups._sums(centred) / groups.sizes
-                centred = replace(groups, values=centred)._less(shift, out=centred)
-                squares = groups._sums(np.square(centred, out=centred))
-            mean[filled] = pivot + shift
-            sd[filled] = np.sqrt(squares / np.maximum(groups.sizes - 1, 1))
-        return known((self.sizes, mean, sd))
+        with np.errstate(over="ignore", invalid="ignore"):
+            scaled = self if scale == 1 else replace(self, values=self.values * scale)
+            pivot, shift, centred = scaled._centred()
+            centred = Held(centred, self.starts, self.sizes)._less(shift, out=centred)
+            squares = self._sums(np.square(centred, out=centred))
+            sd = np.sqrt(squares / np.maximum(self.sizes - 1, 1))
+            return known((self.sizes, pivot + shift, sd))
+
+    def _centred(self) -> tuple[Floats, Floats, Floats]:
+        """Each group's first value, and the mean and values measured from that.
+
+        So a constant group has no spread.
+        """
+        pivot = (self.values if len(self.values) else np.zeros(1)).take(self.starts, mode="clip")
+        centred = self._less(pivot)
+        return pivot, self._sums(centred) / self.sizes, centred
 
     def deviations(self, centre: Floats, *, nonzero: bool = False) -> "Held":
         with np.errstate(over="ignore", invalid="ignore"):
@@ -106,9 +118,11 @@ class Held(Population):
 
     def _less(self, amounts: Floats, out: Floats | None = None) -> Floats:
         """Each value less its group's amount."""
+        if len(amounts) == 1:
+            return np.subtract(self.values, amounts, out=out)
         edges = np.concatenate([[0], self.starts[1:], [len(self.values)]])
-        if len(amounts) > max(len(self.values) // _SELECTED_FROM, 1):
-            spread = np.repeat(amounts, np.diff(edges))
+        if len(amounts) > len(self.values) // _SELECTED_FROM:
+            spread = amounts.repeat(edges[1:] - edges[:-1])
             return np.subtract(self.values, spread, out=spread)
         out = np.empty(len(self.values)) if out is None else out
         for amount, start, stop in zip(amounts, edges, edges[1:]):
@@ -116,20 +130,23 @@ class Held(Population):
         return out
 
     def _sums(self, values: Floats) -> Floats:
-        """For groups that are not empty."""
-        edges = np.column_stack([self.starts, self._stops]).ravel()
-        return np.add.reduceat(values[: edges[-1]], edges[:-1])[::2]
+        """NaN for a group that is empty."""
+        sums, filled = np.full(len(self.sizes), np.nan), self.sizes > 0
+        if len(edges := np.array([self.starts[filled], self._stops[filled]]).T.ravel()):
+            sums[filled] = np.add.reduceat(values[: edges[-1]], edges[:-1])[::2]
+        return sums
 
-    def _select(self, ranks: Sequence[Integers]) -> None:
-        """Put the value of each of a group's ranks where sorting would."""
-        alone = self.sizes >= (_SELECTED_FROM if len(self.sizes) > 8 else 2)
+    def _select(self, ranks: Integers) -> None:
+        """Put the value of each rank in a group's column of `ranks` where sorting would."""
+        few = len(self.sizes) <= 8
+        alone = self.sizes >= (2 if few else _SELECTED_FROM)
         for group in alone.nonzero()[0].tolist():
-            values = self.values[self.starts[group] :][: self.sizes[group]]
+            values = self.values[self.starts.item(group) :][: self.sizes.item(group)]
             if len(values) < _SELECTED_FROM or len(ranks) > 18:
                 values.sort()
             else:
-                arrange(values, sorted({int(rank[group]) for rank in ranks}))
-        if len(rest := (~alone & (self.sizes > 1)).nonzero()[0]):
+                arrange(values, sorted({*ranks[:, group].tolist()}))
+        if not few and len(rest := (~alone & (self.sizes > 1)).nonzero()[0]):
             rest = rest[np.argsort(self.sizes[rest].astype(np.uint16), kind="stable")]
             for groups in np.split(rest, np.flatnonzero(np.diff(self.sizes[rest])) + 1):
                 size, starts = self.sizes[groups[0]], self.starts[groups]

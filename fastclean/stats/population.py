@@ -35,6 +35,16 @@ class Population(ABC):
     def deviations(self, centre: Floats, *, nonzero: bool = False) -> "Population":
         """The absolute deviations from `centre`, or only those that are not zero."""
 
+    def _mean(self) -> Fit[tuple[Integers, Floats]]:
+        """The count and mean, which need not be finite if a sum overflowed."""
+        return (yield from self.moments())[:2]
+
+    def mean(self) -> Fit[tuple[Integers, Floats]]:
+        count, mean = yield from self._mean()
+        if (lost := (count > 0) & ~np.isfinite(mean)).any():
+            mean[lost] = (yield from self.moments())[1][lost]
+        return count, mean
+
     def median_and_mad(self) -> Fit[tuple[Integers, Floats, Floats]]:
         count, [median] = yield from self.quantiles([MEDIAN])
         _, [mad] = yield from self.deviations(median).quantiles([MEDIAN])

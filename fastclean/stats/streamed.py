@@ -44,6 +44,10 @@ class Streamed(Population):
         mean, sd = (spread.mean, spread.sd) if spread.count else (math.nan, math.nan)
         return np.array([spread.count]), np.array([mean]), np.array([sd])
 
+    def _mean(self) -> Fit[tuple[Integers, Floats]]:
+        spread = yield from ask(Moments(self.values, squares=False))
+        return np.array([spread.count]), np.array([spread.mean if spread.count else math.nan])
+
     def deviations(self, centre: Floats, *, nonzero: bool = False) -> "Streamed":
         return Streamed(_Deviation(self.values, centre.item(), nonzero), self.allowance)
 

@@ -102,7 +102,7 @@ class Impute(Filling):
         if self.method == "median":
             count, [value] = yield from population.quantiles([MEDIAN])
         else:
-            count, value, _ = yield from population.moments()
+            count, value = yield from population.mean()
         return {"count": count * 1.0, self.method: value}
 
     def fit(self, context: Context) -> Fit[Rule]:
