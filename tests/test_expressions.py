@@ -54,6 +54,26 @@ def test_each_group_gets_what_the_step_would_give_it(expr, step, x, data, engine
         assert_series_equal(pl.Series("x", listed, dtype), expected, abs_tol=1e-4)
 
 
+@pytest.mark.parametrize(("expr", "step"), PAIRS)
+@pytest.mark.parametrize("dtype", [pl.Float64, pl.Float32, pl.Int64, pl.UInt8], ids=str)
+def test_groups_get_the_very_bits_of_the_step(expr, step, dtype):
+    random = np.random.default_rng(0)
+    groups = [[], [None], [3, None], [1, 2, None], [7] * 9 + [90, None], [0, 255, None, 254, 255]]
+    groups += [[*random.uniform(0, 200, size), None] for size in [10, 3000]]
+    if dtype.is_float():
+        groups += [[np.nan, None], [np.inf, None, np.nan], [-np.inf, 1, 2, np.nan, 4, np.inf]]
+        groups += [[1.7e308, 1.6e308, None], [5e-324, None, 5e-324], [-0.0, 0.0, -1, 1, None]]
+    groups = [pl.Series("x", group, pl.Float64).cast(dtype) for group in groups]
+    output = groups[0].to_frame().select(expr).dtypes[0]
+    expected = [by_step(step, x).cast(output) for x in groups]
+    for x, wanted in zip(groups, expected):
+        assert_series_equal(x.to_frame().select(expr)["x"], wanted, check_exact=True)
+    for copies in [1, 50]:  # one batch of few groups, and two of many
+        keyed = [x.to_frame().with_columns(k=k) for k, x in enumerate(groups * copies)]
+        found = pl.concat(keyed).select(expr.over("k"))["x"]
+        assert_series_equal(found, pl.concat(expected * copies), check_exact=True)
+
+
 @pytest.mark.parametrize("groups", [1, 2, 5000])
 def test_large_frames(groups):
     random = np.random.default_rng(0)
@@ -93,6 +113,14 @@ def test_dtypes_are_kept(cell):
     frame = pl.DataFrame({"k": [1, 1, 1, 2, 2], "x": [cell(1), None, cell(5), cell(9), None]})
     assert frame.select(X.impute().over("k"))["x"].to_list() == [*map(cell, [1, 3, 5, 9, 9])]
     assert frame.select(X.cap((0, 0.5)))["x"].to_list() == [cell(1), None, cell(5), cell(5), None]
+
+
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical, pl.Enum(["a", "b"])])
+def test_an_empty_table_has_no_groups(dtype):
+    empty = pl.DataFrame(schema={"k": pl.Int8, "x": dtype, "y": pl.Float32})
+    exprs = [X.impute("mode"), pl.col("y").clean.impute("mean")]
+    assert_frame_equal(empty.with_columns(each.over("k") for each in exprs), empty)
+    assert empty.group_by("k").agg(exprs).dtypes[1:] == [pl.List(dtype), pl.List(pl.Float32)]
 
 
 @pytest.mark.parametrize("dtype", [pl.String, pl.Categorical, pl.Enum(["a", "b"])])

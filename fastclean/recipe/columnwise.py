@@ -1,12 +1,12 @@
 """One step as a Polars expression, which learns from each group that it is evaluated on."""
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from fastclean.columns.axis import Integers
 from fastclean.engine.runtime import Runtime
@@ -14,6 +14,7 @@ from fastclean.engine.table import Table
 from fastclean.files.source import FrameSource
 from fastclean.recipe.applying import to_frame
 from fastclean.recipe.fitting import prepare
+from fastclean.recipe.shortcuts import ColumnStep, directly
 from fastclean.recipe.stages import plan
 from fastclean.steps.base import Step
 
@@ -23,19 +24,20 @@ VALUES = "values"
 """The column that the step must name."""
 _GROUP = "group"
 _FITTED_ALONE = 2**15  # rows; smaller groups are fitted together
+_BATCH = 2**17  # rows; for a larger group, a run of the engine is quicker than any shortcut
 
 
-def expression_of(step: Step, values: pl.Expr, suffix: str = "") -> pl.Expr:
+def expression_of(step: ColumnStep, values: pl.Expr, suffix: str = "") -> pl.Expr:
     """The column that the step changes, or the one that it adds with this suffix."""
 
     def typed(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
         name = values.meta.output_name(raise_if_undetermined=False) or VALUES  # for errors
-        named = step.with_options(columns=(name,))
-        output = plan([named], pl.Schema({name: dtype})).schema[name + suffix]
+        schema = pl.Schema({name: dtype}, check_dtypes=False)
+        footprint = step.with_options(columns=(name,)).footprint(schema)
+        output = {**footprint.changes, **footprint.adds}[name + suffix]
         # As lists, many groups arrive in one call, where each would otherwise make its own.
-        lists = values.implode().map_batches(
-            _OnLists(step, VALUES + suffix), pl.List(output), is_elementwise=True
-        )
+        on_lists = _OnLists(step, VALUES + suffix, output)
+        lists = values.implode().map_batches(on_lists, pl.List(output), is_elementwise=True)
         return lists.explode(empty_as_null=False)
 
     return values.pipe_with_dtype(typed)
@@ -43,20 +45,38 @@ def expression_of(step: Step, values: pl.Expr, suffix: str = "") -> pl.Expr:
 
 @dataclass(frozen=True)
 class _OnLists:
-    step: Step
+    step: ColumnStep
     output: str
+    dtype: pl.DataType
 
     def __call__(self, lists: pl.Series) -> pl.Series:
-        lists = lists.alias(VALUES)
         if len(lists) == 1:
-            return self._run(self.step, lists[0].to_frame(VALUES)).implode()
-        sizes = lists.list.len().to_numpy()
-        if len(lists) and sizes.mean() >= _FITTED_ALONE:
-            results = (self._run(self.step, group.to_frame(VALUES)) for group in lists)
-            return pl.concat(result.implode() for result in results)
-        groups = pl.Series(_GROUP, np.repeat(np.arange(len(lists), dtype=np.uint32), sizes))
-        result = self._by_group(pl.DataFrame([lists.explode(empty_as_null=False), groups]))
-        return _as_lists(result, groups, sizes > 0)
+            return pl.Series([self._alone(lists[0])])
+        lists = lists.alias(VALUES)
+        sizes = lists.list.len().to_numpy().astype(np.int64)
+        usual = sizes.sum() / max(len(sizes), 1)
+        if usual <= _BATCH and (found := self._in_batches(lists, sizes)) is not None:
+            return found
+        if usual >= _FITTED_ALONE:
+            return pl.Series([*map(self._alone, lists)])
+        frame = pl.DataFrame([lists.explode(empty_as_null=False), _groups(sizes)])
+        return _as_lists(self._by_group(frame), sizes)
+
+    def _alone(self, values: pl.Series) -> pl.Series:
+        few = len(values) <= _BATCH
+        result = directly(self.step, values, np.array([len(values)]), self.dtype) if few else None
+        return self._run(self.step, values.to_frame(VALUES)) if result is None else result
+
+    def _in_batches(self, lists: pl.Series, sizes: Integers) -> pl.Series | None:
+        """A few groups at a time, so that working arrays stay in cache."""
+        cuts = np.flatnonzero(np.diff(sizes.cumsum() // _BATCH)) + 1
+        found = []
+        for start, stop in itertools.pairwise([0, *cuts.tolist(), len(lists)]):
+            values, some = lists[start:stop].explode(empty_as_null=False), sizes[start:stop]
+            if (result := directly(self.step, values, some, self.dtype)) is None:
+                return None
+            found.append(_as_lists(result, some))
+        return pl.concat(found)
 
     def _by_group(self, frame: pl.DataFrame) -> pl.Series:
         if frame.is_empty() or getattr(self.step, "value", None) is not None:
@@ -87,13 +107,19 @@ class _OnLists:
         with _OnThisThread() as runtime:
             table = Table(FrameSource(frame), runtime)
             cleaned: pl.DataFrame = to_frame(planned, prepare(planned, table).rules, table)
-        return cleaned.get_column(self.output).cast(planned.schema[self.output])
+        return cleaned.get_column(self.output).cast(self.dtype)
 
 
-def _as_lists(values: pl.Series, groups: pl.Series, filled: NDArray[np.bool_]) -> pl.Series:
-    rows = pl.LazyFrame([values.alias(VALUES), groups.set_sorted()])
+def _groups(sizes: Integers) -> pl.Series:
+    return pl.Series(_GROUP, np.repeat(np.arange(len(sizes), dtype=np.uint32), sizes))
+
+
+def _as_lists(values: pl.Series, sizes: Integers) -> pl.Series:
+    if 0 < len(sizes) <= 64:  # a query takes as long to start
+        return pl.Series([*map(values.slice, (sizes.cumsum() - sizes).tolist(), sizes.tolist())])
+    rows = pl.LazyFrame([values.alias(VALUES), _groups(sizes).set_sorted()])
     grouped = rows.group_by(_GROUP, maintain_order=True).agg(VALUES).collect(engine="in-memory")
-    if filled.all():
+    if (filled := sizes > 0).all():
         return grouped[VALUES]
     return pl.concat([values.clear().implode(), grouped[VALUES]])[np.cumsum(filled) * filled]
 
