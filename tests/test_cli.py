@@ -5,9 +5,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 from fastclean.cli import main
+from fastclean.cli.terminal import show_table
 
 RECIPE = """
 [[step]]
@@ -128,6 +130,12 @@ def test_names_stay_text_in_the_terminal(capsys):
     Path("recipe.toml").write_text('[[step]]\nkind = "cap"\ncolumns = "[red]\\u001b[2Jx"')
     run(CLEAN)
     assert "[red]\\x1b[2Jx" in capsys.readouterr().out
+
+
+def test_a_table_is_aligned_by_the_room_that_text_takes(capsys):
+    show_table(pl.DataFrame({"column": ["名前", None], "n": [1, 2500]}))
+    lines = ["column      n", "------  -----", "名前        1", "        2,500"]
+    assert capsys.readouterr().out.splitlines() == lines
 
 
 def test_a_terminal_gets_a_progress_bar():

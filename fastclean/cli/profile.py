@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -27,7 +28,7 @@ def show(found: Profile, as_json: bool) -> None:
     if as_json:
         print(json.dumps(_document(found), indent=1))
         return
-    console = terminal.console(piped_width=120)
+    console = Console(width=None if sys.stdout.isatty() else 120, highlight=False)
     with console.capture() as shown:
         _show(console, found)
     print(re.sub(" +$", "", shown.get(), flags=re.MULTILINE).rstrip(), flush=True)

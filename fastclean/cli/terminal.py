@@ -6,10 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import polars as pl
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+from rich.cells import cell_len
 
 from fastclean.columns.text import printable as printable
 from fastclean.errors import FastcleanWarning
@@ -26,21 +23,18 @@ def notes_shown(wanted: bool) -> Iterator[None]:
             print(f"note: {printable(str(note.message))}", file=sys.stderr)
 
 
-def console(piped_width: int) -> Console:
-    return Console(width=None if sys.stdout.isatty() else piped_width, highlight=False)
-
-
 def show_table(frame: pl.DataFrame) -> None:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False)
-    for name, dtype in frame.schema.items():
-        table.add_column(
-            Text(printable(name)),
-            justify="right" if dtype.is_numeric() else "left",
-            overflow="fold",
-        )
-    for row in frame.iter_rows():
-        table.add_row(*(Text(_cell(value)) for value in row))
-    console(piped_width=1000).print(table)
+    """Rich's tables take longer to load, and to lay out, than a short job takes to run."""
+    header, *rows = zip(*map(_aligned, frame))
+    for line in [header, ["-" * cell_len(name) for name in header], *rows]:
+        print("  ".join(line).rstrip())
+
+
+def _aligned(column: pl.Series) -> list[str]:
+    cells = [_cell(value) for value in [column.name, *column]]
+    width, to_right = max(map(cell_len, cells)), column.dtype.is_numeric()
+    gaps = (" " * (width - cell_len(cell)) for cell in cells)
+    return [gap + cell if to_right else cell + gap for gap, cell in zip(gaps, cells)]
 
 
 def _cell(value: object) -> str:
