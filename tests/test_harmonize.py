@@ -9,6 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastclean as fc
+from fastclean import kernels
+from fastclean.engine.passes import Solver
 from fastclean.rules.labels import codes
 from tests.routes import by_every_route, cleaned
 from tests.strategies import Squeeze, kernels_wanted, squeezes
@@ -291,3 +293,14 @@ def test_no_hospital_cell_moves_to_a_wrong_label(reference_data, known):
         assert ((after == before) | (after == truth)).all(), before.name
         mended += (after != before).sum()
     assert mended > 30
+
+
+@pytest.mark.parametrize("step", [fc.Harmonize, fc.ToNumber])
+@pytest.mark.parametrize(("columns", "wanted"), [(1, False), (50, True)])
+def test_a_job_with_much_text_starts_with_kernels(step, columns, wanted, monkeypatch):
+    frame = pl.DataFrame({f"x{i}": ["1"] * 1000 for i in range(columns)})
+    monkeypatch.setattr(kernels, "_patience", 900_000)
+    monkeypatch.setattr(Solver, "_pass", mock.Mock(side_effect=InterruptedError))
+    with pytest.raises(InterruptedError):
+        fc.Recipe(step(frame.columns)).fit(frame)
+    assert kernels.wants_kernel(0) == wanted

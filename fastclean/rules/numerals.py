@@ -23,8 +23,8 @@ from fastclean.rules.notation import (
 )
 from fastclean.rules.reading import Reading
 
-# In nanoseconds, without kernels.
-_CALL_COST, _CELL_COST, _REGEX_COST = 100_000, 30, 250
+# What kernels would save, in nanoseconds of a run on several threads.
+_CALL_COST, _CELL_COST, _REGEX_COST = 100_000, 10, 250
 _MOST_TRIES = 4
 _MANY_SHAPES = 200
 _REST = pl.when(pl.col("plain").is_null()).then("text")

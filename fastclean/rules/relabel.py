@@ -29,7 +29,8 @@ class Spellings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Null where a value matched nothing."""
 
     def __post_init__(self) -> None:
-        if not len(self.values) == len(self.rows) == len(self.labels) == self.values.n_unique():
+        distinct = len({*self.values.to_list()})
+        if not len(self.values) == len(self.rows) == len(self.labels) == distinct:
             raise ValueError("each spelling must be listed once, with its rows and its label")
 
     def matcher(self, options: Options) -> Matcher:

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
+from fastclean.columns.axis import Integers
 from fastclean.columns.names import frame_of
 from fastclean.engine.table import Chunk
 from fastclean.rules.labels.codes import encoded
@@ -16,7 +18,20 @@ class CountSpellings(Counts):
 
     def reduce(self, chunk: Chunk) -> Tally:
         found = encoded(chunk.frame.get_column(self.keys[0]))
-        tally = Tally(("value",), chunk.scratch, self.allowance)
-        counts = frame_of([found.distinct.alias("value"), pl.Series(COUNT, found.rows)])
-        tally.add(counts, distinct=True)
+        tally = _Spellings(("value",), chunk.scratch, self.allowance)
+        tally.add(_counts(found.distinct, found.rows), distinct=True)
         return tally
+
+
+class _Spellings(Tally):
+    def _combined(self) -> pl.DataFrame:
+        """Without a query, which for a few spellings takes longer to start than to run."""
+        values, rows = pl.concat(self.frames)
+        found = encoded(values)
+        totals = np.zeros(len(found.distinct), dtype=np.int64)
+        np.add.at(totals, found.codes, rows.to_numpy())
+        return _counts(found.distinct, totals)
+
+
+def _counts(values: pl.Series, rows: Integers) -> pl.DataFrame:
+    return frame_of([values.alias("value"), pl.Series(COUNT, rows)])

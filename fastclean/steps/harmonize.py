@@ -14,6 +14,7 @@ from fastclean.engine.budget import MB
 from fastclean.engine.passes import Context
 from fastclean.engine.questions import Fit, ask, gather
 from fastclean.errors import MemoryLimitError
+from fastclean.kernels import foresee_text
 from fastclean.rules.base import Rule
 from fastclean.rules.labels.folding import Key
 from fastclean.rules.labels.matching import Matcher, Options
@@ -67,7 +68,9 @@ class Harmonize(Step):
         return Footprint(columns, changes=dtypes)
 
     def fit(self, context: Context) -> Fit[Rule]:
-        found = yield from gather(self._learn(name, context) for name in names(self.columns))
+        columns = names(self.columns)
+        foresee_text(context.rows_estimate, len(columns))
+        found = yield from gather(self._learn(name, context) for name in columns)
         return Relabel(self._options, tuple(found))
 
     @property

@@ -12,6 +12,7 @@ from fastclean.columns.names import Columns
 from fastclean.engine.passes import Context
 from fastclean.engine.questions import Fit, ask, gather
 from fastclean.errors import DataError, OptionError
+from fastclean.kernels import foresee_text
 from fastclean.rules.base import Rule
 from fastclean.rules.notation import PLACEHOLDER, DecimalMark, form_of, unit_key
 from fastclean.rules.to_number import Numerals, no_number
@@ -54,6 +55,7 @@ class ToNumber(Step):
 
     def fit(self, context: Context) -> Fit[Rule]:
         columns, blanks = names(self.columns), self.on_error == "null"
+        foresee_text(context.rows_estimate, sum(is_label(context.schema[n]) for n in columns))
         units = yield from gather(self._units_of(name, context) for name in columns)
         return Numerals(
             dict(zip(columns, units)), self.decimal, blanks, blanks and self.units is not None
