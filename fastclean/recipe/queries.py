@@ -54,11 +54,16 @@ def quantiles(
         solver = Solver(table, names + keys)
         find = _of_times if schema[names[0]].is_temporal() else _of_numbers
         groups, values = solver.solve(find(names, shares, solver.context(len(names + keys)), keys))
-        group, each = np.divmod(np.arange(len(values)), len(names) * len(shares))
-        column, share = np.divmod(each, len(shares))
-        result = [] if groups is None else [key.cast(schema[key.name]) for key in groups[group]]
-        outputs = [pl.Series(names)[column], pl.Series(np.array(shares)[share]), values]
-        return pl.DataFrame([*result, *map(pl.Series.alias, outputs, _OUTPUTS)])
+        rows = pl.DataFrame([
+            pl.Series("column", [name for name in names for _ in shares], pl.String),
+            pl.Series("q", shares * len(names), pl.Float64),
+        ])  # fmt: skip
+        if groups is not None:
+            group, each = np.divmod(np.arange(len(values)), rows.height)
+            rows = pl.DataFrame(
+                [*(key.cast(schema[key.name]) for key in groups[group]), *rows[each]]
+            )
+        return rows.hstack([values.alias("value")])
 
     return with_table(data, options, job)
 
@@ -88,8 +93,8 @@ def _of_numbers(
     measure = functools.partial(measure_quantiles, wanted)
     keys, found = yield from measure_groups([*map(Axis, names)], measure, context, by)
     measured = np.array([[each[str(index)] for index in range(len(wanted))] for each in found])
-    values, reaches = np.split(measured, [len(shares)], axis=1)
-    largest = np.fmax.reduce(reaches, axis=None, initial=0)
+    values, reaches = measured[:, : len(shares)], measured[:, len(shares) :]
+    largest = np.fmax.reduce(reaches, axis=None, initial=0) if integers else 0
     if not 2 * EXACT_BELOW <= largest < 10 ** (38 - _PLACES):
         return keys, pl.Series(values.transpose(2, 0, 1).ravel(), nan_to_null=True)
     keys, exact = yield from _exactly(names, shares, context, by)

@@ -138,7 +138,7 @@ class Held(Population):
 
     def _select(self, ranks: Integers) -> None:
         """Put the value of each rank in a group's column of `ranks` where sorting would."""
-        few = len(self.sizes) <= 8
+        few = len(self.sizes) <= 64
         alone = self.sizes >= (2 if few else _SELECTED_FROM)
         for group in alone.nonzero()[0].tolist():
             values = self.values[self.starts.item(group) :][: self.sizes.item(group)]

@@ -48,7 +48,7 @@ def measure_frame(
     def measured(batch: Sequence[Numbers]) -> list[Measured]:
         numbers = (each.numbers(frame) for each in batch)
         values = np.concatenate([each if order is None else each.take(order) for each in numbers])
-        found = Held.of(values, np.tile(rows, len(batch))).measured(measure)
+        found = Held.of(values, np.concatenate([rows] * len(batch))).measured(measure)
         shares = [slice(i * len(rows), (i + 1) * len(rows)) for i in range(len(batch))]
         return [{name: found[name][share] for name in found} for share in shares]
 
