@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from fastclean.columns.axis import Floats, Integers
 from fastclean.rules.notation import Form
 
+_SHORT = 2**14  # rows
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -26,7 +28,8 @@ class Reading:
     def numbers(self) -> pl.Series:
         """Float64. Null where a cell is missing, blank or no number."""
         numbers = pl.Series(self.values(), nan_to_null=any(f.unit is None for f in self.forms))
-        return numbers * 1.0  # a copy in Polars' memory costs less than fresh pages for each array
+        # A copy in Polars' memory costs less than fresh pages for each long array.
+        return numbers * 1.0 if len(numbers) > _SHORT else numbers
 
     def where(self, condition: Callable[[Form], bool]) -> pl.Series:
         """Whether each cell's form meets a condition."""
