@@ -136,7 +136,8 @@ def _fit(
     if isinstance(recipe, Recipe):
         planned, rules = plan(recipe.steps, source.schema, source), None
     else:
-        planned, rules = recipe.bound_to(source)
+        bound = recipe.bound_to(source)
+        planned, rules = bound.plan, bound.rules
     if stacked and IMPUTATION in planned.schema:
         raise ColumnError(f"stacking would overwrite column {IMPUTATION!r}. Rename it first.")
     # A plan's rows may come in another order next time, so they are written from the store.

@@ -19,7 +19,7 @@ from fastclean.engine.questions import ask
 from fastclean.engine.table import Chunk, Table
 from fastclean.errors import DataError, OptionError, did_you_mean
 from fastclean.recipe.fitted import FittedRecipe
-from fastclean.recipe.fitting import prepare, program_of
+from fastclean.recipe.fitting import prepare
 from fastclean.recipe.watching import Traced
 from fastclean.report import effect_figures, figures
 from fastclean.report.columns import Column, Quantity, describe
@@ -188,13 +188,12 @@ def _effects(
 
     def job(table: Table) -> Effects:
         source = table.source
-        planned, rules = fitted.bound_to(source)
-        program = program_of(planned.steps, rules, source.schema)
+        bound = fitted.bound_to(source)
+        program = bound.program
         names = [find(column, source.schema) for column in columns]
         require(program.schema, names, lambda dtype: dtype.is_numeric() or dtype.is_temporal())
-        prepare(
-            planned, table, rules, applying=True, store=() if source.repeatable else source.schema
-        )
+        store = () if source.repeatable else source.schema
+        prepare(bound.plan, table, bound.rules, applying=True, store=store)
         table.store(())
         effects = Effects(table, program, fitted, names)
         work = functools.partial(_observed, program, effects.observe)

@@ -4,6 +4,7 @@ import polars as pl
 from polars.testing import assert_frame_equal
 
 import fastclean as fc
+from tests.strategies import as_plan
 
 
 def cleaned(frame, *steps):
@@ -15,7 +16,7 @@ def by_every_route(frame, folder, *steps):
     expected = cleaned(frame, *steps)
     fc.Recipe(*steps).save(folder / "recipe.toml")
     recipe = fc.Recipe.load(folder / "recipe.toml")
-    recipe.fit(frame.lazy()).save(folder / "fit.json")
+    recipe.fit(as_plan(frame)).save(folder / "fit.json")
     fitted = fc.FittedRecipe.load(folder / "fit.json")
     assert_frame_equal(fitted.transform(frame.lazy()).collect(), expected)
     assert_frame_equal(fitted.transform(frame.clear()), expected.clear())

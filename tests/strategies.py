@@ -88,3 +88,8 @@ squeezes = st.builds(
     states=st.sampled_from([1, 10**8]),
     kernels=st.booleans(),
 )
+
+
+def as_plan(frame):
+    """A LazyFrame that must be run. A bare `frame.lazy()` is read as its frame."""
+    return frame.lazy().select(pl.all())

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import fastclean as fc
-from tests.strategies import frames, squeezes
+from tests.strategies import as_plan, frames, squeezes
 from tests.test_recipes import RECIPES
 
 
@@ -39,7 +39,7 @@ def test_replaying_the_log_gives_the_output(
     with squeeze():
         recipe = recipe.fit(frame) if fit_first else recipe
         result = fc.clean(
-            frame.lazy(), folder / "out.parquet", recipe, changes=folder / f"log.{suffix}"
+            as_plan(frame), folder / "out.parquet", recipe, changes=folder / f"log.{suffix}"
         )
     output = pl.read_parquet(folder / "out.parquet").select(frame.columns)
     if suffix == "csv":
@@ -72,7 +72,7 @@ def test_rows_count_from_the_start_of_a_csv(tmp_path):
 def test_every_imputation_can_be_stacked(tmp_path):
     frame = pl.DataFrame({"x": [1.0, 2, 3, 4, 5, 6], "y": [1.0, None, 3.5, 4, None, 6.5]})
     recipe = fc.Recipe(fc.ImputeMice(m=3, method="norm"))
-    result = fc.clean(frame.lazy(), tmp_path / "all.parquet", recipe, imputation="all")
+    result = fc.clean(as_plan(frame), tmp_path / "all.parquet", recipe, imputation="all")
     stacked = pl.read_parquet(tmp_path / "all.parquet")
     assert (result.rows_out, stacked["imputation"].to_list()) == (18, [0] * 6 + [1] * 6 + [2] * 6)
     assert stacked.drop("imputation").equals(pl.concat(result.fitted.imputations(frame)))

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import fastclean as fc
 from tests import reference
-from tests.strategies import frames, squeezes
+from tests.strategies import as_plan, frames, squeezes
 
 
 @given(frame=frames("xy"), k=st.integers(1, 4), squeeze=squeezes)
@@ -45,7 +45,7 @@ def test_large_fits_converge_whatever_the_chunks():
     random = np.random.default_rng(0)
     points = random.normal(size=(400_000, 2)) + 4 * random.integers(0, 2, (400_000, 2))
     frame, recipe = pl.DataFrame(points, ["x", "y"]), fc.Recipe(fc.ClusterOutliers(["x", "y"], k=4))
-    [rule], [again] = recipe.fit(frame).rules, recipe.fit(frame.lazy(), chunk_rows=30_011).rules
+    [rule], [again] = recipe.fit(frame).rules, recipe.fit(as_plan(frame), chunk_rows=30_011).rules
     np.testing.assert_allclose(rule.centres, again.centres, rtol=1e-9)
     standard = (points - points.mean(axis=0)) / points.std(axis=0, ddof=1)
     distances = reference.nearest(standard, np.array(rule.centres))

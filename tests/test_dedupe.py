@@ -15,7 +15,7 @@ import fastclean as fc
 from fastclean.engine import repeats
 from fastclean.engine.passes import SAMPLE_ROWS
 from tests import reference
-from tests.strategies import Squeeze, squeezes
+from tests.strategies import Squeeze, as_plan, squeezes
 
 ROWS = st.tuples(
     st.sampled_from([None, math.nan, 0.0, -0.0, math.inf, 1.5]),
@@ -41,7 +41,7 @@ def test_matches_the_reference(rows, keys, keep, match_missing, lazy, squeeze):
     frame = pl.DataFrame(rows, SCHEMA, orient="row")
     options = {"keep": keep, "action": "flag", "match_missing": match_missing and bool(keys)}
     with squeeze():
-        flags = dedupe(frame.lazy() if lazy else frame, keys, **options).lazy().collect()
+        flags = dedupe(as_plan(frame) if lazy else frame, keys, **options).lazy().collect()
     keyed = frame.select(keys or pl.all()).rows()
     assert flags["duplicate"].to_list() == reference.repeated(
         keyed, keep, match_missing or not keys

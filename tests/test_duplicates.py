@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fastclean as fc
-from tests.strategies import squeezes
+from tests.strategies import as_plan, squeezes
 
 ROWS = st.tuples(
     st.sampled_from([None, "", "a"]),
@@ -39,7 +39,7 @@ def repeated(frame, keys, match_missing):
 def test_duplicates_match_the_reference(rows, keys, match_missing, lazy, squeeze):
     frame = pl.DataFrame(rows, {"a": pl.String, "b": pl.Float64, "c": pl.Int64}, orient="row")
     with squeeze():
-        found = fc.duplicates(frame.lazy() if lazy else frame, keys, match_missing=match_missing)
+        found = fc.duplicates(as_plan(frame) if lazy else frame, keys, match_missing=match_missing)
     assert found.columns == [*(keys or frame.columns), "rows", "conflicts"]
     assert found.rows() == repeated(frame, keys or frame.columns, match_missing or keys is None)
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import fastclean as fc
 from tests.routes import by_every_route, cleaned
-from tests.strategies import Squeeze, frames, squeezes
+from tests.strategies import Squeeze, as_plan, frames, squeezes
 
 
 def gaps(frame):
@@ -86,7 +86,7 @@ def assert_patterns(frame, found):
 @given(frame=frames("xyz"), squeeze=squeezes)
 def test_patterns_match_the_reference(frame, squeeze):
     with squeeze():
-        found = fc.missing_patterns(frame.lazy())
+        found = fc.missing_patterns(as_plan(frame))
     assert_patterns(frame, found)
     assert found.equals(fc.missing_patterns(frame))
 

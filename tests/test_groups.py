@@ -14,7 +14,7 @@ from polars.testing import assert_frame_equal
 
 import fastclean as fc
 from tests import reference
-from tests.strategies import Squeeze, columns, squeezes
+from tests.strategies import Squeeze, as_plan, columns, squeezes
 
 KEYS = [
     pl.Series([0, 1, -1, None]),
@@ -70,7 +70,7 @@ def test_each_group_has_its_own_bounds(
     by = frame.columns[2:]
     recipe = fc.Recipe(step(["x", "y"], by=by, min_group_rows=least, action="flag", **options))
     with squeeze():
-        fitted = recipe.fit(frame.lazy() if lazy else frame)
+        fitted = recipe.fit(as_plan(frame) if lazy else frame)
     cleaned = reloaded(fitted, tmp_path_factory.mktemp("fit")).transform(frame)
     assert_frame_equal(cleaned.select(frame.columns), frame, check_exact=True)
     for name, flags in zip("xy", cleaned[:, -2:]):

@@ -11,7 +11,7 @@ from scipy import special, stats
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import fastclean as fc
-from tests.strategies import kernels_wanted, squeezes
+from tests.strategies import as_plan, kernels_wanted, squeezes
 
 R_NAMES = {
     "estimate": "estimate", "std_error": "std.error", "statistic": "statistic", "df": "df",
@@ -46,7 +46,7 @@ def test_regress_matches_the_reference(seed, family, squeeze, lazy):
     x[:2], y[2] = [np.nan, np.inf], np.nan
     frame = pl.DataFrame({"^x$": x, "shop": shop, "y": y})
     with squeeze(), pytest.warns(fc.FastcleanWarning, match="left out 3 of 120 rows"):
-        table = fc.regress(frame.lazy() if lazy else frame, "y", ["^x$", "shop"], family)
+        table = fc.regress(as_plan(frame) if lazy else frame, "y", ["^x$", "shop"], family)
     design = np.column_stack([np.ones(120), x, shop == "b", shop == "c"])
     assert table["term"].to_list() == ["intercept", "^x$", "shop=b", "shop=c"]
     found = table.select("estimate", "std_error", "p_value").to_numpy().T

@@ -21,7 +21,7 @@ from fastclean.engine.scratch import Scratch
 from fastclean.engine.table import Table
 from fastclean.files.parquet import ParquetSource
 from fastclean.files.source import ChunkSize, PlanSource
-from tests.strategies import Squeeze
+from tests.strategies import Squeeze, as_plan
 
 FRAME = pl.DataFrame({"x": np.arange(5000) % 3000, "y": np.arange(5000) % 3000 / 7})
 RECIPE = fc.Recipe(fc.Dedupe(), fc.Cap("y"), fc.Impute("x", strategy="mode"))
@@ -63,9 +63,9 @@ def test_spills_are_private_and_removed(tmp_path, monkeypatch, error):
     with Squeeze(chunk_rows=500, states=10**6)():
         if error:
             with pytest.raises(error):
-                fc.clean(FRAME.lazy(), tmp_path / "out.parquet", RECIPE, temp_dir=temp)
+                fc.clean(as_plan(FRAME), tmp_path / "out.parquet", RECIPE, temp_dir=temp)
         else:
-            fc.clean(FRAME.lazy(), tmp_path / "out.parquet", RECIPE, temp_dir=temp)
+            fc.clean(as_plan(FRAME), tmp_path / "out.parquet", RECIPE, temp_dir=temp)
             assert_frame_equal(
                 pl.read_parquet(tmp_path / "out.parquet"),
                 RECIPE.fit_transform(FRAME, temp_dir=temp),

@@ -15,7 +15,7 @@ from polars.testing import assert_frame_equal
 import fastclean as fc
 from benchmarks.interval_coverage import simulate
 from fastclean.stats.mice import blocks, chains, donors
-from tests.strategies import Squeeze, frames, squeezes
+from tests.strategies import Squeeze, as_plan, frames, squeezes
 
 METHODS = ["pmm", "norm", "cart"]
 
@@ -50,7 +50,7 @@ def fit(frame, *columns, **options):
 def test_gaps_are_filled_and_nothing_else_changes(frame, method, squeeze):
     step = fc.ImputeMice(m=2, iterations=2, method=method, keep_dtype=method == "norm")
     with squeeze():
-        completed = fc.Recipe(step).fit(frame.lazy()).transform(frame, imputation=1)
+        completed = fc.Recipe(step).fit(as_plan(frame)).transform(frame, imputation=1)
     assert completed.schema == frame.schema
     for before, after in zip(frame, completed):
         gaps = before.cast(pl.Float64).is_nan().fill_null(True)
@@ -118,7 +118,7 @@ def test_every_route_gives_the_same_draws(method, tmp_path):
     assert loaded.recipe == fitted.recipe
     assert_frame_equal(loaded.transform(frame, imputation=1), second, check_exact=True)
     assert pickle.loads(pickle.dumps(fitted)).transform(frame).equals(first)
-    lazy = fitted.transform(frame.lazy())
+    lazy = fitted.transform(as_plan(frame))
     assert lazy.filter("owner").collect().equals(first.filter("owner"))
     assert lazy.slice(100, 9).select("band").collect().equals(first[100:109].select("band"))
     frame.write_parquet(tmp_path / "in.parquet", row_group_size=50)

@@ -15,7 +15,7 @@ from fastclean.columns.axis import Axis
 from fastclean.stats import selection
 from fastclean.stats.selection import Census, Spans
 from tests import reference
-from tests.strategies import Squeeze, columns, squeezes
+from tests.strategies import Squeeze, as_plan, columns, squeezes
 
 STEPS = [
     (fc.MadOutliers, {}, reference.mad_bounds),
@@ -49,7 +49,9 @@ def flagged(step, values):
 def test_bounds_match_the_reference(step, options, bounds_of, x, squeeze, lazy, action):
     frame, values = x.to_frame(), reference.numbers(x)
     with squeeze():
-        fitted = fc.Recipe(step("x", action=action, **options)).fit(frame.lazy() if lazy else frame)
+        fitted = fc.Recipe(step("x", action=action, **options)).fit(
+            as_plan(frame) if lazy else frame
+        )
     cleaned = fitted.transform(frame)
     if not len(usable := reference.finite(values)):
         assert_series_equal(cleaned["x"], x)

@@ -196,3 +196,15 @@ def test_categories_of_numbers_are_labels_in_models(kind):
     for method in ["pmm", "norm"]:
         filled = fc.Recipe(fc.ImputeMice(m=1, method=method)).fit_transform(gappy)
         assert_frame_equal(filled, frame, atol=0.5)
+
+
+def test_many_rows_are_dropped_as_pandas_drops_them():
+    rows = np.arange(300_000)
+    frame = pd.DataFrame(
+        {"x": np.where(rows % 7, rows, np.nan), 1: rows, "s": rows.astype(str), "o": rows % 2 > 0},
+        rows // 2,
+    ).astype({"o": object})
+    frame.attrs["source"], frame.columns.name = "meter", "field"
+    cleaned = fc.Recipe(fc.DropMissing()).fit_transform(frame)
+    pd.testing.assert_frame_equal(cleaned, frame.dropna())
+    assert cleaned.attrs == frame.attrs

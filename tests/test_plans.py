@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import pickle
 import subprocess
 import sys
 import time
@@ -14,8 +15,8 @@ from polars.io.plugins import register_io_source
 from polars.testing import assert_frame_equal
 
 import fastclean as fc
-from fastclean.files.streams import batches
-from tests.strategies import Squeeze
+from fastclean.files.streams import batches, frame_behind
+from tests.strategies import Squeeze, as_plan
 
 RANDOM = np.random.default_rng(0)
 FRAME = pl.DataFrame(
@@ -97,7 +98,7 @@ def test_pushdown_reaches_the_scan(recipe):
 
 def test_threads_share_a_plan():
     fitted = RECIPES["dedupe"].fit(FRAME)
-    plan = fitted.transform(FRAME.lazy(), chunk_rows=50)
+    plan = fitted.transform(as_plan(FRAME), chunk_rows=50)
     with ThreadPoolExecutor(6) as pool:
         for result in pool.map(lambda engine: plan.collect(engine=engine), ENGINES * 6):
             assert_frame_equal(result, fitted.transform(FRAME))
@@ -107,8 +108,8 @@ def test_one_thread_is_enough():
     program = """
 import polars as pl, fastclean as fc
 frame = pl.DataFrame({"k": [1, 2] * 40_000, "x": [*range(40_000)] * 2})
-fitted = fc.Recipe(fc.Dedupe(), fc.Impute("x", by="k")).fit(frame.lazy(), chunk_rows=9000)
-plan = fitted.transform(fitted.transform(frame.lazy(), chunk_rows=9000))
+fitted = fc.Recipe(fc.Dedupe(), fc.Impute("x", by="k")).fit(frame.lazy().slice(0), chunk_rows=9000)
+plan = fitted.transform(fitted.transform(frame.lazy().slice(0), chunk_rows=9000))
 capped = pl.col("x").clean.cap()
 for engine in ["streaming", "in-memory"]:
     print(plan.join(plan, "x").collect(engine=engine).height)
@@ -139,7 +140,7 @@ def test_the_spool_is_removed_when_the_consumer_stops(ending, engine, tmp_path):
         spooled.extend(tmp_path.iterdir())
         return frame.select(1 / 0) if ending == "error" else frame
 
-    plan = fc.Recipe(fc.Dedupe()).fit(FRAME).transform(FRAME.lazy(), temp_dir=tmp_path)
+    plan = fc.Recipe(fc.Dedupe()).fit(FRAME).transform(as_plan(FRAME), temp_dir=tmp_path)
     plan = plan.map_batches(watch, streamable=True, slice_pushdown=ending == "head")
     with Squeeze(chunk_rows=5)():
         if ending == "error":
@@ -157,7 +158,7 @@ def test_the_spool_is_removed_when_the_consumer_stops(ending, engine, tmp_path):
 @pytest.mark.parametrize("engine", ENGINES)
 def test_our_errors_keep_their_type(engine, tmp_path):
     (spill := tmp_path / "spill").mkdir()
-    plan = fc.Recipe(fc.Dedupe()).fit(FRAME).transform(FRAME.lazy(), temp_dir=spill)
+    plan = fc.Recipe(fc.Dedupe()).fit(FRAME).transform(as_plan(FRAME), temp_dir=spill)
     spill.rmdir()
     with pytest.raises(fc.FastcleanError, match="temp_dir"):
         plan.collect(engine=engine)
@@ -197,3 +198,20 @@ def test_reprs_show_the_steps_and_what_they_learned():
     for page in [recipe._repr_html_(), fitted._repr_html_()]:
         assert "mad_outliers" in page and "&lt;b&gt;" in page and "<b>" not in page
     assert "&lt;script&gt;" in fitted._repr_html_()
+
+
+def test_a_recipe_that_has_run_follows_a_new_schema_and_still_pickles():
+    recipe = fc.Recipe(fc.Impute(pl.selectors.numeric()))
+    fitted = recipe.fit(pl.DataFrame({"x": [1.0, 3.0]}))
+    for dtype, name in [(pl.Float64, "x"), (pl.Int8, "x"), (pl.Int8, "X"), (pl.Float64, "x")]:
+        frame = pl.DataFrame({name: [2, None]}, {name: dtype})
+        for cleaned in [recipe.fit_transform(frame), fitted.transform(frame)]:
+            assert_frame_equal(cleaned, frame.fill_null(2))
+    assert pickle.loads(pickle.dumps(fitted)).transform(frame)["x"].to_list() == [2, 2]
+    assert pickle.loads(pickle.dumps(recipe)) == recipe
+
+
+def test_only_a_bare_lazy_frame_is_read_as_its_frame():
+    assert_frame_equal(frame_behind(FRAME.lazy()), FRAME)
+    assert frame_behind(as_plan(FRAME)) is None
+    assert frame_behind(FRAME.lazy().head(3)) is None

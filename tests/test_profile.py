@@ -15,7 +15,7 @@ from fastclean.cli import main
 from fastclean.engine.table import Table
 from fastclean.report import profile  # noqa: F401  (it must not first load under a patch)
 from fastclean.stats import frequencies
-from tests.strategies import frames, squeezes
+from tests.strategies import as_plan, frames, squeezes
 
 STATISTICS = ["min", "q1", "median", "q3", "max", "mean", "sd", "mad"]
 
@@ -46,7 +46,7 @@ def check_against_numpy_and_the_steps(frame, found, most_distinct=100_000):
 @given(frames(max_rows=150), squeezes, st.sampled_from([50, 100_000]), st.booleans())
 def test_statistics_are_exact_however_the_table_is_cut(frame, squeeze, most_distinct, lazy):
     with squeeze(), mock.patch.object(frequencies, "MOST_DISTINCT", most_distinct):
-        found = fc.profile(frame.lazy() if lazy else frame)
+        found = fc.profile(as_plan(frame) if lazy else frame)
     check_against_numpy_and_the_steps(frame, found, most_distinct)
     rows = frame.fill_nan(None).rows()
     assert found.rows == found.missing_patterns["rows"].sum() == len(rows)

@@ -16,7 +16,7 @@ from polars.testing import assert_frame_equal
 
 import fastclean as fc
 from fastclean.engine.table import Table
-from tests.strategies import frames, squeezes
+from tests.strategies import as_plan, frames, squeezes
 
 NAMES = st.sampled_from(["x", "y", "z"])
 SOME = st.lists(NAMES, min_size=1, max_size=2, unique=True)
@@ -54,7 +54,7 @@ def test_stages_equal_steps_fitted_one_by_one(frame, recipe, squeeze):
 def test_every_way_in_gives_one_table(tmp_path_factory, frame, recipe, squeeze, kind):
     folder = tmp_path_factory.mktemp("ways")
     frame.write_parquet(folder / "in.parquet", row_group_size=5)
-    source = {"frame": frame, "lazy": frame.lazy(), "file": folder / "in.parquet"}[kind]
+    source = {"frame": frame, "lazy": as_plan(frame), "file": folder / "in.parquet"}[kind]
     recipe.save(folder / "recipe.toml")
     assert fc.Recipe.load(folder / "recipe.toml") == recipe
     with squeeze():

@@ -14,6 +14,7 @@ import pytest
 import fastclean as fc
 from fastclean import plot
 from fastclean.cli import main
+from tests.strategies import as_plan
 from tests.test_findings import AGES, plus, switched_on
 
 ODD = [
@@ -225,7 +226,7 @@ def test_plots_show_the_data(trips):
     assert [*counts] == [*np.histogram(trips["fare"].drop_nans(), edges)[0]]
     assert "500" in texts_of(plot.box(fc.profile(trips), "DIST"))
     flags = fc.Recipe(fc.IqrOutliers("dist")).fit_transform(trips)["dist_iqr_outlier"]
-    marked = line(plot.by_row(trips.lazy(), "dist", rule="iqr", chunk_rows=64), "outliers")
+    marked = line(plot.by_row(as_plan(trips), "dist", rule="iqr", chunk_rows=64), "outliers")
     assert [*marked.get_xdata()] == flags.arg_true().to_list()
     figure = plot.scatter(trips.with_columns(flags), "dist", "fare", flag=flags.name)
     assert f"{(flags & trips['fare'].is_not_nan()).sum()} outliers" in texts_of(figure)
@@ -242,7 +243,7 @@ def test_plots_show_what_a_fit_does(trips):
     _, filled = plot.imputed(trips, fitted, "fare").axes[0].patches
     shares, edges, _ = filled.get_data()
     assert 40 * shares == pytest.approx(np.histogram(cleaned["fare"][3::10], edges)[0])
-    distances = plot.cluster_distance(trips.lazy(), fitted)
+    distances = plot.cluster_distance(as_plan(trips), fitted)
     far = cleaned["cluster_outlier"].arg_true()
     assert [*line(distances, "outliers").get_xdata()] == far.to_list()
     assert line(distances, "threshold").get_ydata()[0] == fitted.rules[1].threshold

@@ -11,6 +11,7 @@ from fastclean.engine.runtime import RunOptions, Runtime
 from fastclean.engine.table import Table
 from fastclean.errors import OptionError, did_you_mean
 from fastclean.files.source import FrameSource, PlanSource, Source, TypeChanged
+from fastclean.files.streams import frame_behind
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,7 +37,8 @@ def as_source(data: Data, hints: Mapping[str, Any] | None = None, /, **scan_opti
     if isinstance(data, pl.DataFrame):
         return FrameSource(data)
     if isinstance(data, pl.LazyFrame):
-        return PlanSource(data)
+        source = PlanSource(data)
+        return source if (frame := frame_behind(data)) is None else FrameSource(frame)
     if is_pandas(data):
         from fastclean.engine.pandas_frames import PandasSource
 

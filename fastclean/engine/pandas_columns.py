@@ -32,6 +32,8 @@ class Reading:
         """The usual dtypes need no look at the column, which is slow to fetch from a frame."""
         if is_plain(dtype):
             return cls(_plain_dtype(dtype))
+        if isinstance(dtype, np.dtype) and dtype.kind in "mM":
+            return cls._of_arrow(pa.from_numpy_dtype(dtype))
         if isinstance(dtype, pd.StringDtype):
             return cls(pl.String(), pa.large_string())
         column = fetch()
@@ -43,11 +45,20 @@ class Reading:
             dtype = pl.Categorical() if reading.dtype == pl.String else reading.dtype
             return cls(dtype, categories=reading.read(labels).cast(dtype))
         if (arrow_type := _arrow_type(column)) is not None:
-            return cls(pl.Series(pa.array([], arrow_type)).dtype, arrow_type)
+            return cls._of_arrow(arrow_type)
         present = column.dropna().tolist()
         words = {cell for cell in present if isinstance(cell, str)}
         ambiguous = any(str(cell) in words for cell in present if not isinstance(cell, str))
         return cls(pl.Object() if ambiguous else pl.String(), as_text=True)
+
+    @classmethod
+    @functools.lru_cache(maxsize=64)
+    def _of_arrow(cls, arrow_type: Any) -> "Reading":
+        return cls(pl.Series(pa.array([], arrow_type)).dtype, arrow_type)
+
+    @property
+    def copies(self) -> bool:
+        return self.arrow_type is not None or self.as_text or self.categories is not None
 
     def read(self, column: pd.Series, nan_to_null: bool = True) -> pl.Series:
         if self.dtype == pl.Object:

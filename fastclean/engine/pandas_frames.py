@@ -17,6 +17,8 @@ from fastclean.errors import ColumnError
 from fastclean.files.source import ChunkSize, FrameSource, Part, Source
 
 _PROBED_ROWS = 256
+_MANY_ROWS = 2**13
+_WORTH_THREADS = 2**20  # cells
 _COPIES = int(pd.__version__.split(".")[0]) < 3
 """Before pandas 3, a shared column would pass writes on to the original."""
 
@@ -43,7 +45,7 @@ class PandasSource(Source):
         for place, label in enumerate(frame.columns.tolist()):
             if self._places.setdefault(str(label), place) != place:
                 raise ColumnError(f"two columns are called {str(label)!r}. Rename one.")
-        self._column = functools.cache(lambda name: frame.iloc[:, self._places[name]])
+        self._fetched: dict[str, pd.Series] = {}
         self._readings = {
             name: Reading.of(dtype, functools.partial(self._column, name))
             for name, dtype in zip(self._places, frame.dtypes.tolist())
@@ -76,34 +78,51 @@ class PandasSource(Source):
             return pl.Series(np.ma.MaskedArray(missing.view(np.uint8), missing)).alias(name)
 
         names = [name for name in self._places if name in cells or name in gaps]
-        return Converted(frame_of(runtime.each(read, names, self.rows), self.rows), self)
+        if 2 * len(names) > len(self._places):  # several times as fast as one by one
+            self._fetched = dict(zip(self._places, (column for _, column in self.frame.items())))
+        copied = self.rows * any(self._readings[name].copies for name in names)
+        return Converted(frame_of(runtime.each(read, names, copied), self.rows), self)
 
     def output(self, name: str, dtype: pl.DataType) -> pl.Expr:
         """A column to be `restored`. Nulls turn into NaN quickest while they are in cache."""
         plain = name not in self._places or is_plain(self._column(name).dtype)
-        return col(name).fill_null(math.nan) if plain and dtype.is_float() else col(name)
+        many = self.rows >= _MANY_ROWS
+        return col(name).fill_null(math.nan) if many and plain and dtype.is_float() else col(name)
 
     def restored(
         self, edited: pl.DataFrame, rows: pl.Series | None, runtime: Runtime
     ) -> pd.DataFrame:
         """These `rows` of the frame, or all, with the `edited` columns put in or added."""
-        result = self.frame.copy(deep=_COPIES) if rows is None else self.frame.take(rows.to_numpy())
+        frame = self.frame if rows is None else self._taken(rows, runtime)
 
         def array(cells: pl.Series) -> Any:
             if (name := cells.name) not in self._places:
                 return as_array(cells.alias(""))
-            old = self._column(name) if rows is None else result.iloc[:, self._places[name]]
+            old = self._column(name) if rows is None else frame.iloc[:, self._places[name]]
             return replacement(old, self._readings[name], cells.alias(""))
 
-        added = {}
-        for name, new in zip(edited.columns, [*runtime.each(array, edited, edited.height)]):
-            if name in self._places:
-                # As a bare array it would be copied, and objects would have their dtype inferred.
-                column = pd.Series(new, result.index, new.dtype, copy=False)
-                result.isetitem(self._places[name], column)
-            else:
-                added[name] = new
-        return _with_columns(result, added) if added else result
+        copied = edited.height // (1 if any(dtype != pl.Boolean for dtype in edited.dtypes) else 64)
+        arrays = dict(zip(edited.columns, runtime.each(array, edited, copied), strict=True))
+        put = {
+            self._places[name]: arrays.pop(name) for name in edited.columns if name in self._places
+        }
+        frame = _replaced(frame, put, shared=rows is None)
+        return _with_columns(frame, arrays) if arrays else frame
+
+    def _column(self, name: str) -> pd.Series:
+        if name not in self._fetched:
+            self._fetched[name] = self.frame.iloc[:, self._places[name]]
+        return self._fetched[name]
+
+    def _taken(self, rows: pl.Series, runtime: Runtime) -> pd.DataFrame:
+        frame, places = self.frame, rows.to_numpy()
+        if _COPIES or len(places) * len(self.schema) < _WORTH_THREADS:
+            return frame.take(places)
+        step = -(-len(self.schema) // (2 * runtime.threads))
+        pieces = [frame.iloc[:, at : at + step] for at in range(0, len(self.schema), step)]
+        taken = [*runtime.each(lambda piece: piece.take(places), pieces, _WORTH_THREADS)]
+        # With one index between them, they need no aligning.
+        return pd.concat([piece.set_axis(taken[0].index) for piece in taken], axis=1)
 
     def _part(self, names: Sequence[str], rows: slice) -> _PandasPart:
         columns = {name: (self._column(name).iloc[rows], self._readings[name]) for name in names}
@@ -128,6 +147,24 @@ class Converted(FrameSource):
         self.frame, self.original = frame, original
         self.schema, self.rows = original.schema, original.rows
         self.categorical = original.categorical
+
+
+def _replaced(frame: pd.DataFrame, arrays: dict[int, Any], shared: bool) -> pd.DataFrame:
+    """A new frame, with these arrays at their places."""
+
+    def column(array: Any) -> pd.Series:
+        """As a bare array it would be copied, and objects would have their dtype inferred."""
+        return pd.Series(array, frame.index, array.dtype, copy=False)
+
+    if arrays and len(arrays) == frame.shape[1] and type(frame) is pd.DataFrame:
+        columns = {at: new if is_plain(new.dtype) else column(new) for at, new in arrays.items()}
+        whole = pd.DataFrame(columns, frame.index, copy=False)  # far quicker than one at a time
+        whole.columns = frame.columns
+        return whole.__finalize__(frame)
+    frame = frame.copy(deep=_COPIES) if shared else frame
+    for place, array in arrays.items():
+        frame.isetitem(place, column(array))
+    return frame
 
 
 def _with_columns(frame: pd.DataFrame, arrays: dict[str, Any]) -> pd.DataFrame:

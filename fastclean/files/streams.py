@@ -12,6 +12,23 @@ from polars.io.plugins import register_io_source
 from fastclean.columns.names import HIDDEN, pick
 
 _WEIGHED_ROWS = 2**12
+_STREAMED_FROM = 2**16  # rows
+_AS_WRITTEN = pl.QueryOptFlags.none()
+
+
+def collected(plan: pl.LazyFrame, rows: int) -> pl.DataFrame:
+    """For a plan over so many `rows` in memory.
+
+    Streaming keeps working columns in cache, but is slower to start, as is optimising.
+    """
+    if rows >= _STREAMED_FROM:
+        return plan.collect(engine="streaming")
+    return plan.collect(engine="in-memory", optimizations=_AS_WRITTEN)
+
+
+def frame_behind(plan: pl.LazyFrame) -> pl.DataFrame | None:
+    """The frame, if the plan is no more than `frame.lazy()`."""
+    return collected(plan, 0) if plan.explain(optimized=False).startswith("DF [") else None
 
 
 class _Channel:

@@ -13,7 +13,7 @@ from fastclean.engine.runtime import Runtime
 from fastclean.engine.table import Table
 from fastclean.files.source import FrameSource
 from fastclean.recipe.applying import to_frame
-from fastclean.recipe.fitting import prepare
+from fastclean.recipe.fitting import Bound, prepare
 from fastclean.recipe.shortcuts import ColumnStep, directly
 from fastclean.recipe.stages import plan
 from fastclean.steps.base import Step
@@ -106,7 +106,8 @@ class _OnLists:
         planned = plan([step], frame.schema)
         with _OnThisThread() as runtime:
             table = Table(FrameSource(frame), runtime)
-            cleaned: pl.DataFrame = to_frame(planned, prepare(planned, table).rules, table)
+            bound = Bound(planned, prepare(planned, table).rules, frame.schema)
+            cleaned: pl.DataFrame = to_frame(bound, table)
         return cleaned.get_column(self.output).cast(self.dtype)
 
 

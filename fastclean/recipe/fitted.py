@@ -1,7 +1,8 @@
 """A recipe with what it learned."""
 
+import operator
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self, overload
 
@@ -15,7 +16,8 @@ from fastclean.errors import FastcleanWarning, OptionError
 from fastclean.files.atomic import PathLike, replacing
 from fastclean.files.source import Source
 from fastclean.recipe.applying import at_hand, to_frame, to_plan
-from fastclean.recipe.fitting import Prepared, prepare
+from fastclean.recipe.fitting import Bound, Prepared, prepare
+from fastclean.recipe.memo import Memo
 from fastclean.recipe.recipe import Recipe
 from fastclean.recipe.stages import Plan, plan
 from fastclean.recipe.summary import html_table, statistics_table, steps_table
@@ -32,6 +34,7 @@ class FittedRecipe:
     notes: list[str]
     detected: dict[str, Any]
     """How the file that it was fitted on was written. It settles what a later one leaves open."""
+    _bound: Memo[Bound] = field(default_factory=Memo, init=False)
 
     @classmethod
     def of(cls, planned: Plan, prepared: Prepared, source: Source) -> Self:
@@ -42,8 +45,11 @@ class FittedRecipe:
         warn(self.notes)
         return self
 
-    def bound_to(self, source: Source) -> tuple[Plan, tuple[Rule, ...]]:
-        """The plan and rules for new data, whose names may differ in case and padding."""
+    def bound_to(self, source: Source) -> Bound:
+        """For new data, whose names may differ in case and padding."""
+        return self._bound.get(source.schema, lambda: self._bind(source))
+
+    def _bind(self, source: Source) -> Bound:
         planned = plan(self.recipe.steps, source.schema, source)
         renames = {
             old: new
@@ -52,9 +58,8 @@ class FittedRecipe:
             for old, new in zip(columns, getattr(after.step, option))  # type: ignore[arg-type]
             if old != new
         }
-        return planned, tuple(
-            rule.renamed(renames) for rule in self.rules
-        ) if renames else self.rules
+        rules = [rule.renamed(renames) for rule in self.rules] if renames else self.rules
+        return Bound(planned, rules, source.schema)
 
     @overload
     def transform(self, data: pl.DataFrame, **options: Any) -> pl.DataFrame: ...
@@ -67,17 +72,17 @@ class FittedRecipe:
         chosen = self.completion(imputation)
 
         def job(table: Table) -> Any:
-            planned, rules = chosen.bound_to(table.source)
-            table = at_hand(planned, table)
-            prepare(planned, table, rules, applying=True)
-            return to_frame(planned, rules, table)
+            bound = chosen.bound_to(table.source)
+            table = at_hand(bound.plan, table)
+            prepare(bound.plan, table, bound.rules, applying=True)
+            return to_frame(bound, table)
 
         if is_in_memory(data):
             return with_table(data, options, job, self.detected)
         run, scan = split_options(options)
         with Runtime(**run):  # refuses bad options now, not when the plan runs
             source = as_source(data, self.detected, **scan)
-        return to_plan(*chosen.bound_to(source), source, run)
+        return to_plan(chosen.bound_to(source), source, run)
 
     @property
     def completions(self) -> int:
@@ -90,7 +95,8 @@ class FittedRecipe:
             raise OptionError(
                 f"imputation must be from 0 to {self.completions - 1}, not {imputation!r}."
             )
-        return replace(self, rules=tuple(rule.completion(imputation) for rule in self.rules))
+        rules = tuple(rule.completion(imputation) for rule in self.rules)
+        return self if all(map(operator.is_, rules, self.rules)) else replace(self, rules=rules)
 
     def imputations(self, data: Data, **options: Any) -> list[Any]:
         """Every completion of `data`, as `transform` gives them."""

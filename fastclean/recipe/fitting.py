@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import polars as pl
 
@@ -17,6 +18,19 @@ from fastclean.rules.program import Program, mark_name
 class Prepared:
     rules: tuple[Rule, ...]
     notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Bound:
+    """Rules for a table of one schema."""
+
+    plan: Plan
+    rules: Sequence[Rule]
+    schema: pl.Schema
+
+    @cached_property
+    def program(self) -> Program:
+        return program_of(self.plan.steps, self.rules, self.schema)
 
 
 def prepare(

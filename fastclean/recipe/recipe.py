@@ -1,6 +1,6 @@
 """Steps in order, before they have seen any data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, overload
 
 import polars as pl
@@ -11,7 +11,8 @@ from fastclean.errors import OptionError
 from fastclean.files.atomic import PathLike
 from fastclean.files.source import Source
 from fastclean.recipe.applying import at_hand, to_frame, to_plan
-from fastclean.recipe.fitting import prepare
+from fastclean.recipe.fitting import Bound, prepare
+from fastclean.recipe.memo import Memo
 from fastclean.recipe.stages import Plan, plan
 from fastclean.recipe.summary import html_table, steps_table
 from fastclean.steps.base import Step
@@ -30,6 +31,7 @@ class Recipe:
     """
 
     steps: tuple[Step, ...]
+    _plans: Memo[Plan] = field(compare=False)
 
     def __init__(self, *steps: Step) -> None:
         for step in steps:
@@ -38,6 +40,7 @@ class Recipe:
                     f"a recipe takes steps, as in Recipe(Dedupe(), Impute('x')), not {step!r}."
                 )
         object.__setattr__(self, "steps", steps)
+        object.__setattr__(self, "_plans", Memo())
 
     def fit(self, data: Data, **options: Any) -> "FittedRecipe":
         """Learn each step's constants from `data`.
@@ -53,7 +56,7 @@ class Recipe:
         return with_table(data, options, job).announced()
 
     def _plan(self, source: Source) -> Plan:
-        return plan(self.steps, source.schema, source)
+        return self._plans.get(source.schema, lambda: plan(self.steps, source.schema, source))
 
     @overload
     def fit_transform(self, data: pl.DataFrame, **options: Any) -> pl.DataFrame: ...
@@ -68,11 +71,11 @@ class Recipe:
             planned = self._plan(table.source)
             table = at_hand(planned, table) if is_in_memory(data) else table
             fitted = _fit(planned, table, applying=is_in_memory(data))
-            rules = fitted.completion(imputation).rules
+            bound = Bound(planned, fitted.completion(imputation).rules, table.source.schema)
             if is_in_memory(data):
-                return fitted, to_frame(planned, rules, table)
+                return fitted, to_frame(bound, table)
             # The source as the fit left it, with any dtypes that it had to widen.
-            return fitted, to_plan(planned, rules, table.source, split_options(options)[0])
+            return fitted, to_plan(bound, table.source, split_options(options)[0])
 
         fitted, cleaned = with_table(data, options, job)
         fitted.announced()

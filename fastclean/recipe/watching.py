@@ -41,7 +41,9 @@ class Traced:
 
     @classmethod
     def of(cls, chunk: Chunk, program: Program) -> "Traced":
-        frame = program.apply(chunk.frame.lazy(), traced=True).collect(engine="in-memory")
+        frame = program.apply(chunk.frame.lazy(), chunk.height, traced=True).collect(
+            engine="in-memory"
+        )
         keep: pl.Series | None = None
         events = []
         for trace in program.traces:

@@ -30,6 +30,8 @@ from fastclean.rules.joins import by_position, joined
 
 _ENGINE_COLUMNS = {ROW: pl.Int64(), OFFSET: pl.UInt32(), MARK: pl.Boolean()}
 _WORKING = pl.selectors.starts_with(HIDDEN)
+_WORTH_THREADS = 2**16  # cells
+_WORTH_SLOTS = 2**15  # rows; fewer are joined sooner than a table by position is made
 
 
 def mark_name(step: int) -> str:
@@ -69,29 +71,42 @@ class Block:
 
     @cached_property
     def _by_position(self) -> tuple[pl.Expr, list[pl.Expr]] | None:
-        [join] = (edit for edit in self.edits if isinstance(edit, Join))
-        return by_position(join)
+        return by_position(self._join) if self._join else None
+
+    @property
+    def _join(self) -> Join | None:
+        return next((edit for edit in self.edits if isinstance(edit, Join)), None)
+
+    @property
+    def joined_keys(self) -> int:
+        return self._join.table.height if self._join and not self._by_position else 0
+
+    @property
+    def leaves_working_columns(self) -> bool:
+        return self.marked or any(isinstance(edit, Let | Join) for edit in self.edits)
 
     def apply(
-        self, plan: pl.LazyFrame, dropped: Sequence[str] | None = None, by_join: bool = False
+        self, plan: pl.LazyFrame, dropped: Sequence[str] | None = None, rows: int | None = None
     ) -> pl.LazyFrame:
         """Make the edits.
 
         Given `dropped`, the columns that show which rows earlier steps dropped, it records each
         edit, and keeps the rows that it would drop.
         """
+        few = rows is not None and rows * len(self.edits) < _WORTH_THREADS
+        put = pl.LazyFrame.with_columns_seq if few else pl.LazyFrame.with_columns
         if self.marked:
-            plan = plan.with_columns(pl.col(mark_name(self.step)).alias(MARK))
+            plan = put(plan, pl.col(mark_name(self.step)).alias(MARK))
         # Each `with_columns` costs as much as the table is wide, so like edits share one.
         early = (edit for edit in self.edits if isinstance(edit, Let | Join | Refuse))
         for _, run in itertools.groupby(early, type):
             match alike := list[Any](run):
                 case [Let(), *_]:
-                    plan = plan.with_columns(let.value.alias(let.name) for let in alike)
+                    plan = put(plan, [let.value.alias(let.name) for let in alike])
                 case [Refuse(), *_]:
-                    plan = plan.with_columns(_checked(r, self.step, dropped or ()) for r in alike)
-                case [Join()] if not by_join and (found := self._by_position):
-                    plan = plan.with_columns(found[0]).with_columns(found[1])
+                    plan = put(plan, [_checked(r, self.step, dropped or ()) for r in alike])
+                case [Join()] if (rows or 0) >= _WORTH_SLOTS and (found := self._by_position):
+                    plan = put(put(plan, found[0]), found[1])
                 case [Join() as join]:
                     plan = joined(plan, join)
         outputs, drops = [], []
@@ -112,7 +127,7 @@ class Block:
         if drops:
             plan = plan.filter(~any_of(drops).fill_null(False))
         for columns in filter(None, [outputs, copies]):
-            plan = plan.with_columns(columns)
+            plan = put(plan, columns)
         return plan
 
 
@@ -154,11 +169,16 @@ class Program:
             return self.input_schema
         marks = {mark_name(block.step): pl.Boolean() for block in self.blocks if block.marked}
         empty = pl.LazyFrame(schema={**self.input_schema, **_ENGINE_COLUMNS, **marks})
-        return visible(self.apply(empty)).collect_schema()
+        return self.apply(empty).drop(_WORKING).collect_schema()
 
     @property
     def traces(self) -> Iterator[Trace]:
         return (trace for block in self.blocks for trace in block.traces)
+
+    @property
+    def joined_keys(self) -> int:
+        """In the largest table that a frame in memory is joined to."""
+        return max((block.joined_keys for block in self.blocks), default=0)
 
     @property
     def numbered(self) -> bool:
@@ -170,17 +190,24 @@ class Program:
         return self._prune(None)[0]
 
     def apply(
-        self, plan: pl.LazyFrame, traced: bool = False, by_join: bool = False
+        self, plan: pl.LazyFrame, rows: int | None = None, traced: bool = False
     ) -> pl.LazyFrame:
         """The plan's input has the marks, and `ROW` if it is `numbered`. Working columns stay.
 
-        Looking groups up `by_join` allows pushdown, and is quicker for few rows.
+        Given the `rows` of a frame in memory, it need not allow pushdown, and picks faster ways.
         """
         dropped: list[str] = []
         for block in self.blocks:
-            plan = block.apply(plan, dropped if traced else None, by_join)
+            plan = block.apply(plan, dropped if traced else None, rows)
             dropped += [trace.where for trace in block.traces if isinstance(trace.edit, Drop)]
         return plan
+
+    def output(self, plan: pl.LazyFrame, rows: int | None = None) -> pl.LazyFrame:
+        """As `apply`, but it numbers the rows itself, and leaves no working column."""
+        # Only where it is needed, since Polars moves no filter ahead of a row index.
+        plan = self.apply(with_row_numbers(plan) if self.numbered else plan, rows)
+        working = self.numbered or any(block.leaves_working_columns for block in self.blocks)
+        return plan.drop(_WORKING) if working else plan
 
     def narrowed(self, columns: Collection[str]) -> tuple[Collection[str], Transform | None]:
         if not self.blocks:
@@ -216,8 +243,8 @@ class Program:
         return needed, tuple(reversed(blocks))
 
 
-def visible(plan: pl.LazyFrame) -> pl.LazyFrame:
-    return plan.drop(_WORKING)
+def with_row_numbers(plan: pl.LazyFrame) -> pl.LazyFrame:
+    return plan.with_row_index(ROW).with_columns(pl.col(ROW).cast(pl.Int64))
 
 
 def _dependencies(edit: Edit) -> tuple[set[str], Sequence[pl.Expr]]:
@@ -244,5 +271,5 @@ class _Narrowed:
     def __call__(self, frame: pl.DataFrame) -> pl.DataFrame:
         plan = frame.lazy()
         for block in self.blocks:
-            plan = block.apply(plan)
+            plan = block.apply(plan, rows=frame.height)
         return plan.select(map(col, self.columns)).collect(engine="in-memory")

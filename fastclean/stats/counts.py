@@ -10,12 +10,12 @@ from fastclean.columns.missing import as_key, is_label, nulls_as_nan
 from fastclean.columns.names import HIDDEN, col, frame_of, pick
 from fastclean.engine.budget import MB, Budget
 from fastclean.engine.passes import Context
-from fastclean.engine.plans import collected
 from fastclean.engine.questions import Fit, Reduction, ask, gather
 from fastclean.engine.scratch import Scratch, compacted
 from fastclean.engine.table import Chunk
 from fastclean.errors import MemoryLimitError
 from fastclean.files.source import Part
+from fastclean.files.streams import collected
 
 COUNT = HIDDEN + "count"
 
