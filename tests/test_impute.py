@@ -222,3 +222,31 @@ def test_a_mean_passes_over_what_lies_under_nulls(rows, scale):
         with kernels_wanted(wanted):
             means.append(fc.Recipe(fc.Impute("x", strategy="mean")).fit_transform(frame)["x"][0])
     assert means[0] == means[1] == pytest.approx(values[~gaps].mean() * scale, rel=1e-12)
+
+
+@pytest.mark.parametrize("engine", ["streaming", "in-memory"])
+@pytest.mark.parametrize("key", [pl.Int8, pl.UInt64, pl.Int128, pl.String, pl.Float64], ids=str)
+@pytest.mark.parametrize(
+    "dtype",
+    [pl.Float64, pl.Float32, pl.UInt8, pl.Int128, pl.Decimal(9, 2), pl.Date, pl.Time,
+     pl.Datetime("ns", "Europe/Rome"), pl.Duration("ms")],
+    ids=str,
+)  # fmt: skip
+def test_one_column_finds_its_groups_as_many_do(key, dtype, engine):
+    def table(keys, values):
+        x = pl.Series(values, dtype=pl.Int64).cast(dtype)
+        return pl.DataFrame(
+            {"^k$": pl.Series(keys, dtype=pl.Int8).cast(key), "x": x, "y": x, "z": x}
+        )
+
+    gaps = table([1, None, 2, 3, 4, 1], [None] * 5 + [0])
+    cases = [
+        (table([1, None, 2, 3], [2, 4, 9, None]), [2, 4, 9, 4, 4, 0]),
+        (table([None], [7]), [7] * 5 + [0]),
+        (table([1], [7]), [7] * 5 + [0]),
+    ]
+    for columns_filled in ["x", ["x", "y", "z"]]:
+        for learned, expected in cases:
+            fitted = fc.Recipe(fc.Impute(columns_filled, by="^k$")).fit(learned)
+            filled = fitted.transform(gaps.lazy()).collect(engine=engine)["x"]
+            assert_series_equal(filled, pl.Series("x", expected).cast(dtype))

@@ -9,10 +9,11 @@ import polars as pl
 
 from fastclean.columns.axis import Axis, Floats, literal, to_floats, unit_of
 from fastclean.columns.missing import as_key, is_label
-from fastclean.columns.names import HIDDEN
+from fastclean.columns.names import HIDDEN, col
 from fastclean.errors import ColumnError
 from fastclean.rules.base import Edit, Join, Statistic
 
+_FEW_GROUPS = 2**13  # each batch of rows builds its own table of them
 _NO_UNIT = {"count"}
 _LENGTHS = {"mad", "iqr", "sd"}
 
@@ -50,10 +51,16 @@ class Constants(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_de
 
 
 class Lookup:
-    """Turns values into expressions: literals, or columns of one join if there are groups."""
+    """Turns values into expressions: literals, or columns of one join if there are groups.
 
-    def __init__(self, keys: pl.DataFrame | None, schema: pl.Schema) -> None:
-        self._keys, self._schema = keys, schema
+    With `in_place`, an expression may look its groups up for itself. In a branch of `when`,
+    Polars then does so only for the rows that take that branch.
+    """
+
+    def __init__(
+        self, keys: pl.DataFrame | None, schema: pl.Schema, *, in_place: bool = False
+    ) -> None:
+        self._keys, self._schema, self._in_place = keys, schema, in_place
         self._columns: list[pl.Series] = []
 
     def __call__(self, values: pl.Series) -> pl.Expr:
@@ -71,9 +78,20 @@ class Lookup:
         return self._looked_up(pl.Series(values[1:], nan_to_null=True), pl.lit(overall))
 
     def _looked_up(self, by_group: pl.Series, overall: pl.Expr) -> pl.Expr:
+        if self._in_place and len(by_group) <= _FEW_GROUPS and (key := self._plain_key) is not None:
+            found = col(key.name).replace_strict(key, by_group, default=None)
+            return found.fill_null(overall)
         name = f"{HIDDEN}constant_{len(self._columns)}"
         self._columns.append(by_group.alias(name))
         return pl.col(name).fill_null(overall)
+
+    @property
+    def _plain_key(self) -> pl.Series | None:
+        """The groups' one key, if it is integers or text, as its column is now."""
+        assert self._keys is not None
+        key, *others = self._keys
+        plain = key.dtype.is_integer() or key.dtype == pl.String
+        return key if plain and not others and key.dtype == self._schema[key.name] else None
 
     def edits(self) -> list[Edit]:
         """The join that the expressions given so far rely on."""

@@ -24,7 +24,8 @@ class FillNumber(Rule, frozen=True):
     """The suffix of the columns that show which cells were filled."""
 
     def edits(self, schema: pl.Schema) -> list[Edit]:
-        lookup, edits = Lookup(self.constants.keys, schema), []
+        # Most rows have no gap. For more columns than two, one join for them all is as quick.
+        lookup, edits = Lookup(self.constants.keys, schema, in_place=len(self.axes) <= 2), []
         for axis in self.axes:
             values = self.constants.values(axis.column, self.statistic)
             given = schema[axis.column]
