@@ -13,7 +13,7 @@ import polars as pl
 
 from fastclean.columns.axis import is_quantity
 from fastclean.files.atomic import part_name
-from fastclean.files.sink import Edited, Sink
+from fastclean.files.sink import Edited, Sink, recycle_cache
 from fastclean.files.source import ChunkSize
 from fastclean.files.streams import feeding
 
@@ -33,7 +33,7 @@ class _BatchedSink(Sink):
 
     @contextmanager
     def open(self) -> Iterator[Write]:
-        with ExitStack() as stack:
+        with self.path.open("wb") as file, ExitStack() as stack:
             feed: Write | None = None
 
             def write(frame: pl.DataFrame, last: bool = False) -> None:
@@ -44,6 +44,7 @@ class _BatchedSink(Sink):
                     feed = stack.enter_context(self._writer(frame, rows))
                 if feed:
                     feed(frame)
+                    recycle_cache(file)
 
             yield write
             write(pl.DataFrame(schema=self.schema), last=True)

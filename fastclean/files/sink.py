@@ -7,13 +7,19 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import polars as pl
 
 from fastclean.files.formats import Compression
 from fastclean.files.source import Part
 from fastclean.files.spans import Buffer
+
+
+def recycle_cache(file: BinaryIO) -> None:
+    """Let the page cache reuse what holds the bytes written so far: fresh pages are slow."""
+    if sys.platform == "linux":
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 @dataclass(frozen=True)
@@ -76,8 +82,7 @@ class TextSink(Sink):
 
             def append(text: Any) -> None:
                 file.write(text)
-                if sys.platform == "linux":  # or the cache fills fresh pages, which are slow
-                    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+                recycle_cache(file)
 
             yield append
 
