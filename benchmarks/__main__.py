@@ -46,7 +46,7 @@ def main():
         "--seconds",
         type=float,
         default=2,
-        help="time to spend repeating each tool; one that takes ten times this runs once",
+        help="time to spend repeating each tool; a slow one, that takes ten times this, runs once",
     )
     parser.add_argument(
         "--chart", type=Path, default="benchmark.png", help="default: benchmark.png"

@@ -1,5 +1,6 @@
 """The one benchmark, which `run.py` repeats for each case and tool."""
 
+import contextlib
 import gc
 import threading
 import time
@@ -9,6 +10,8 @@ import psutil
 import pytest
 
 from benchmarks.case import is_ours, same_values
+
+_SHORT = 1.5  # seconds; a first run this short may be mostly the touching of fresh memory
 
 
 def test_case(benchmark, run, case, tool):
@@ -26,8 +29,8 @@ def test_case(benchmark, run, case, tool):
         (same_values if is_ours(tool) else case.agree)(run.answers[case.name], answer)
     peak = getattr(answer, "peak_bytes", peak)
     del answer
-    if seconds < 10 * run.options.seconds:
-        least = 3 if seconds < 2.5 * run.options.seconds else 1
+    if seconds < max(10 * run.options.seconds, _SHORT):
+        least = 3 if seconds < max(2.5 * run.options.seconds, _SHORT) else 1
         rounds = min(max(int(run.options.seconds / seconds), least), 200)
         benchmark.pedantic(work, [given], rounds=rounds)
         seconds = benchmark.stats.stats.median
@@ -35,14 +38,18 @@ def test_case(benchmark, run, case, tool):
 
 
 def _watched(work, given):
-    """The answer, the seconds taken, and how far resident memory rose."""
+    """The answer, the seconds taken, and how far resident memory rose, here or in a child."""
     gc.collect()
     process, done = psutil.Process(), threading.Event()
     seen = [process.memory_info().rss]
 
     def watch():
+        children = []
         while not done.wait(0.002):
-            seen.append(process.memory_info().rss)
+            if len(seen) == 25:  # once, since the search is slow
+                children = process.children()
+            with contextlib.suppress(psutil.NoSuchProcess):
+                seen.append(sum(each.memory_info().rss for each in [process, *children]))
 
     watcher = threading.Thread(target=watch)
     watcher.start()

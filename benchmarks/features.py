@@ -30,7 +30,7 @@ class Feature:
     agree: Callable = same_values
     most_columns: int = 10_000
 
-    @property
+    @functools.cached_property
     def recipe(self):
         return fc.Recipe(self.work) if isinstance(self.work, fc.Step) else None
 

@@ -54,6 +54,7 @@ def show(results, earlier=None):
         if earlier is not None:
             both = {name: result for name, result in ways.items() if name in earlier}
             _show_ways("Time for each row, over the earlier run's", both, partial(_growth, earlier))
+            _show_ways("Peak MB, earlier and now", both, partial(_peaks, earlier))
     if rest := {name: result for name, result in results.items() if not result["feature"]}:
         _show_summary(rest, earlier)
 
@@ -80,6 +81,11 @@ def _against_peers(_, result, tool):
 def _growth(earlier, name, result, tool):
     now, then = (run["tools"][tool]["seconds"] / run["rows"] for run in [result, earlier[name]])
     return _short(now / then)
+
+
+def _peaks(earlier, name, result, tool):
+    peaks = (run["tools"][tool]["peak_bytes"] / 1e6 for run in [earlier[name], result])
+    return " / ".join(f"{peak:,.0f}" for peak in peaks)
 
 
 def _short(ratio):
