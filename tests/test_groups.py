@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import fastclean as fc
+from fastclean.errors import ColumnError
 from tests import reference
 from tests.strategies import Squeeze, as_plan, columns, squeezes
 
@@ -276,10 +277,51 @@ def test_keys_match_between_text_and_floats(flipped, dtype):
     assert fitted.transform(gaps)["x"].to_list() == [1, 2, 4, 3]
 
 
-def test_keys_that_differ_only_as_text_are_not_merged():
-    fitted = fc.Recipe(fc.Impute("x", by="k")).fit(pl.DataFrame({"k": ["1", "1.0"], "x": [1, 2]}))
+@pytest.mark.parametrize(("keys", "later"), [(["1", "1.0"], 1.0), (["True", "true"], True)])
+def test_keys_that_differ_only_as_text_are_not_merged(keys, later):
+    fitted = fc.Recipe(fc.Impute("x", by="k")).fit(pl.DataFrame({"k": keys, "x": [1, 2]}))
     with pytest.raises(fc.FastcleanError, match="differ only as text"):
-        fitted.transform(pl.DataFrame({"k": [1.0], "x": [1]}))
+        fitted.transform(pl.DataFrame({"k": [later], "x": [1]}))
+
+
+def filled_by(first, later):
+    """The fills for `later` keys, where the `first` had 1, 2, 4 and so on."""
+    seen = pl.DataFrame({"k": first, "x": 2.0 ** np.arange(len(first))})
+    gaps = pl.LazyFrame({"k": later}).with_columns(x=pl.lit(None, pl.Float64))
+    return fc.Recipe(fc.Impute("x", by="k")).fit(seen).transform(gaps)
+
+
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical])
+def test_keys_match_between_text_and_booleans(dtype):
+    text, truths = pl.Series(["True", "FALSE ", None, "a", "A"], dtype=dtype), [True, False, None]
+    assert filled_by(text, truths).collect()["x"].to_list() == [1, 2, 4]
+    assert filled_by(truths[::-1], text).collect()["x"].to_list() == [4, 2, 1, 2, 2]
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        (True, decimal.Decimal(1)),
+        (1, b"1"),
+        ("1", b"\xff"),
+        ("1", [1]),
+        ("1", {"a": 1}),
+        ("1d", dt.timedelta(1)),
+        ("2024-01-05 00:00:00", dt.datetime(2024, 1, 5)),
+        ([1], {"a": 1}),
+        ({"a": 1}, {"b": 1}),
+        ([True], ["a"]),
+    ],
+)
+def test_keys_that_cannot_be_compared_are_refused(keys):
+    for first, later in [keys, keys[::-1]]:
+        with pytest.raises(ColumnError, match=r"column 'k' is .*its groups were"):
+            filled_by([first], [later])
+
+
+@pytest.mark.parametrize("key", ["a", b"\xff", [1], {"a": 1}, dt.timedelta(1)])
+def test_a_key_with_no_dtype_is_the_null_group(key):
+    assert filled_by([key, None], [None]).collect()["x"].to_list() == [2]
 
 
 @pytest.mark.parametrize("fitted_null", [False, True])

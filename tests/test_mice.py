@@ -316,3 +316,35 @@ def test_limits_are_refused():
         fc.Recipe(fc.ImputeMice(["a", "b"], m=50)).fit(wide.head(500), memory_limit="1GB")
     with pytest.raises(fc.FastcleanError, match="'x' has values too large"):
         fit(pl.DataFrame({"x": [1, 2, 3, 4, 1e300], "y": [1, None, 2, 3, 4]}, strict=False))
+
+
+def fitted_on_labels(labels, *columns):
+    frame = pl.DataFrame({"k": labels * 20, "y": [10.0, 20.0, 30.0][: len(labels)] * 20})
+    return fit(frame, *columns, m=1, predictors=["k", "y"])
+
+
+@pytest.mark.parametrize(
+    ("labels", "cells"),
+    [
+        (["1.0", "2.50"], pl.Series([1.0, 2.5])),
+        (["1.0", "02"], pl.Series([1, 2])),
+        (["1", str(10**30)], pl.Series([1, 10**30], dtype=pl.Int128)),
+        (["1", "2.5"], pl.Series(["1", "2.5"]).cast(pl.Decimal(5, 2))),
+        (["True", "FALSE"], pl.Series([True, False])),
+        (["2024-01-05", "2024-01-06"], pl.Series(["2024-01-05", "2024-01-06"]).str.to_date()),
+    ],
+)
+def test_labels_match_the_values_that_they_spell(labels, cells):
+    whole = pl.DataFrame({"k": cells, "y": [10.0, 20.0]})[[0, 1] * 10]
+    for name in whole.columns:
+        gappy = whole.with_columns(pl.lit(None, whole.schema[name]).alias(name))
+        assert_frame_equal(fitted_on_labels(labels).transform(gappy), whole)
+
+
+@pytest.mark.parametrize(
+    ("labels", "column", "message"),
+    [(["1.1", "1.10"], "y", "cannot tell apart"), (["1", "other"], "k", "label 'other'")],
+)
+def test_labels_that_a_dtype_cannot_hold_are_refused_at_once(labels, column, message):
+    with pytest.raises(fc.FastcleanError, match=f"'k' is Float64.*{message}"):
+        fitted_on_labels(labels, column).transform(pl.LazyFrame({"k": [1.1], "y": [1.0]}))

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 
 import msgspec
 import numpy as np
 import polars as pl
 
 from fastclean.columns.axis import Axis, Floats, literal, to_floats, unit_of
+from fastclean.columns.labels import as_booleans
 from fastclean.columns.missing import as_key, is_label
 from fastclean.columns.names import HIDDEN, col
 from fastclean.errors import ColumnError
@@ -101,30 +103,8 @@ class Lookup:
         recast = any(self._schema[saved.name] != saved.dtype for saved in self._keys)
         usable = pl.repeat(True, self._keys.height, eager=True)
         for index, saved in enumerate(self._keys):
-            # Next month's file may hold the same keys in another dtype.
-            dtype = self._schema[saved.name]
-            key, saved = as_key(saved.name, dtype), saved.alias("")
-            if is_label(dtype) != is_label(saved.dtype) and any(
-                map(_is_real, [dtype, saved.dtype])
-            ):
-                # As text, 1.0 would not be "1". NaN stands for text that is no number.
-                real = pl.Float32 if pl.Float32 in (dtype, saved.dtype) else pl.Float64
-                number = key.cast(real, strict=False).fill_null(math.nan)
-                key = pl.when(key.is_not_null()).then(number)
-                cast = saved.cast(real, strict=False)
-                usable &= cast.fill_nan(None).is_null() == saved.is_null()
-            elif is_label(dtype) or is_label(saved.dtype) or dtype == pl.Null:
-                key, cast = key.cast(pl.String), saved.cast(pl.String)
-            elif saved.dtype != pl.Null and _kind(dtype) != _kind(saved.dtype):
-                raise ColumnError(
-                    f"column {self._keys.columns[index]!r} is {dtype}, but its groups were "
-                    f"{saved.dtype} when they were fitted. Cast it, or fit again."
-                )
-            else:
-                cast = saved.cast(dtype, strict=False)
-                usable &= cast.cast(saved.dtype, strict=False).eq_missing(saved) | (
-                    saved.dtype == pl.Null
-                )
+            key, cast, matchable = _comparable(saved, self._schema[saved.name])
+            usable &= matchable
             keys.append(key)
             columns.append(cast.alias(f"{HIDDEN}key_{index}"))
         table = pl.DataFrame([*columns, *self._columns]).filter(usable)
@@ -136,9 +116,57 @@ class Lookup:
         return [Join(keys, table)]
 
 
+def _comparable(
+    saved: pl.Series, dtype: pl.DataType
+) -> tuple[pl.Expr, pl.Series, pl.Series | bool]:
+    """A key column and its fitted keys in one dtype, and which of those a row could have.
+
+    Next month's file may hold the same keys in another dtype.
+    """
+    name, fitted = saved.name, saved.dtype
+    key, saved = as_key(name, dtype), saved.alias("")
+    if is_label(dtype) and is_label(fitted):
+        return key, saved.cast(pl.String), True
+    if dtype == pl.Null:
+        saved = saved.cast(pl.String) if is_label(fitted) else saved
+        return key.cast(saved.dtype), saved, True
+    if fitted == pl.Null:
+        return key, saved.cast(pl.String if is_label(dtype) else dtype), True
+    if is_label(dtype) or is_label(fitted):
+        other = fitted if is_label(dtype) else dtype
+        if _is_real(other):
+            # As text, 1.0 would not be "1". NaN stands for text that is no number.
+            real = pl.Float32 if other == pl.Float32 else pl.Float64
+            number = pl.when(key.is_not_null()).then(
+                key.cast(real, strict=False).fill_null(math.nan)
+            )
+            cast = saved.cast(real, strict=False)
+            return number, cast, cast.fill_nan(None).is_null() == saved.is_null()
+        key = key.cast(pl.String)
+        if other == pl.Boolean:
+            saved = saved.cast(pl.String)
+            return _truth_folded(key), pl.select(_truth_folded(pl.lit(saved))).to_series(), True
+        if other.is_integer() or other in (pl.Date, pl.Time):
+            return key, saved.cast(pl.String), True
+    elif _kind(dtype) == _kind(fitted):
+        with suppress(pl.exceptions.InvalidOperationError, pl.exceptions.ComputeError):
+            cast = saved.cast(dtype, strict=False)
+            return key, cast, cast.cast(fitted, strict=False).eq_missing(saved)
+    raise ColumnError(
+        f"column {name!r} is {dtype}, but its groups were {fitted} when they were fitted. "
+        "Cast it, or fit again."
+    )
+
+
+def _truth_folded(texts: pl.Expr) -> pl.Expr:
+    """Other text stays as it is, since null is a group."""
+    return as_booleans(texts).cast(pl.String).fill_null(texts)
+
+
 def _is_real(dtype: pl.DataType) -> bool:
     return dtype.is_float() or dtype.is_decimal()
 
 
-def _kind(dtype: pl.DataType) -> tuple[bool, str]:
-    return dtype.is_nested(), unit_of(dtype).partition(":")[0]
+def _kind(dtype: pl.DataType) -> tuple[bool, set[str], str]:
+    fields = {field.name for field in dtype.fields} if isinstance(dtype, pl.Struct) else set()
+    return dtype.is_nested(), fields, unit_of(dtype).partition(":")[0]

@@ -2,19 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import msgspec
 import polars as pl
 
 from fastclean.columns.axis import Axis, Floats, to_floats
+from fastclean.columns.labels import as_labels, respelt
 from fastclean.columns.missing import is_label, is_missing
 from fastclean.columns.names import HIDDEN, col
 from fastclean.errors import ColumnError
 from fastclean.rules.base import Edit, Flag, Let, Rule, Statistic
 from fastclean.rules.fill import fill, filled_dtype
-
-Cells = TypeVar("Cells", pl.Series, pl.Expr)
 
 _PREDICTION = HIDDEN + "prediction"
 
@@ -35,41 +33,6 @@ class Level:
         if cells.dtype.is_numeric():
             return to_floats(cells == pl.Series([self.label]).cast(cells.dtype, strict=False))
         return to_floats(cells == self.label)
-
-
-def as_labels(cells: Cells, dtype: pl.DataType) -> Cells:
-    """1.0 is the category 1: pandas makes floats of integers wherever there is a gap."""
-    if dtype.is_float():
-        return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    return cells.cast(pl.String)
-
-
-def respelt(labels: Sequence[str], name: str, dtype: pl.DataType) -> Sequence[str]:
-    """A fit's labels as `as_labels` spells them in a column that may no longer be text."""
-    if is_label(dtype) or dtype == pl.Null:
-        return labels
-    texts = pl.Series(labels, dtype=pl.String)
-    values = _as_values(texts.str.strip_chars(), dtype)
-    spelt = as_labels(values, values.dtype).zip_with(values.is_not_null(), texts)
-    if spelt.is_duplicated().any() or (dtype.is_temporal() and values.has_nulls()):
-        raise ColumnError(
-            f"column {name!r} is {dtype}, which cannot tell apart the labels that it had when it "
-            "was fitted. Read it as text, or fit again."
-        )
-    return spelt.to_list()
-
-
-def _as_values(texts: pl.Series, dtype: pl.DataType) -> pl.Series:
-    """Null where a text spells no value of the dtype."""
-    if dtype.is_float():
-        return texts.cast(dtype, strict=False).fill_nan(None)
-    if dtype.is_numeric():
-        exact = texts.cast(pl.Decimal(38, 18), strict=False)
-        values = exact.cast(dtype, strict=False)
-        return values.set(values.cast(exact.dtype, strict=False).ne_missing(exact), None)
-    if dtype == pl.Date:
-        return texts.str.to_date("%Y-%m-%d", strict=False)
-    return texts.str.to_lowercase() if dtype == pl.Boolean else texts.clear(len(texts))
 
 
 def require_numbers(name: str, schema: pl.Schema) -> None:

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 import polars as pl
 
 from fastclean.columns.axis import Axis, Floats
+from fastclean.columns.labels import as_labels
 from fastclean.columns.missing import is_label, is_missing
 from fastclean.columns.names import col
 from fastclean.engine.passes import Context
 from fastclean.engine.questions import Fit, Reduction, ask, gather
 from fastclean.engine.table import Chunk
 from fastclean.errors import DataError
-from fastclean.rules.linear import Level, as_labels
+from fastclean.rules.linear import Level
 from fastclean.stats.columns import axis_of
 
 Term = Axis | Level

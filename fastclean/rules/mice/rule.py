@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from fastclean.columns.axis import Floats, Integers
+from fastclean.columns.labels import respelt
 from fastclean.columns.names import HIDDEN, ROW, col, frame_of
 from fastclean.rules.base import Change, Edit, Let, Refuse, Rule, Statistic
 from fastclean.rules.fill import fill, filled_dtype
@@ -77,7 +78,9 @@ class Chains(Rule, frozen=True):
 
     def edits(self, schema: pl.Schema) -> list[Edit]:
         for variable in self.variables:
-            if not variable.coding.labels:
+            if labels := variable.coding.labels:  # refused now, and not when rows are read
+                respelt(labels, variable.name, schema[variable.name])
+            else:
                 require_numbers(variable.name, schema)
         checks: list[Edit] = []
         edits: list[Edit] = []

@@ -10,8 +10,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fastclean.columns.axis import Axis, Floats, Integers, to_floats
+from fastclean.columns.labels import as_labels, as_values, respelt
+from fastclean.columns.missing import is_label
+from fastclean.errors import ColumnError
 from fastclean.rules.fill import as_cells
-from fastclean.rules.linear import as_labels
 from fastclean.rules.mice.samplers import Chances, Purpose, Sampler, Saved
 
 
@@ -30,8 +32,8 @@ class Coding:
         if not self.labels:
             return self.axis.numbers(frame)
         cells = frame.get_column(self.axis.column).alias("")
-        text = as_labels(cells, cells.dtype)
-        return to_floats(text.cast(pl.Enum(self.labels), strict=False).to_physical())
+        known = pl.Enum(respelt(self.labels, self.axis.column, cells.dtype))
+        return to_floats(as_labels(cells, cells.dtype).cast(known, strict=False).to_physical())
 
 
 class Variable(Saved, frozen=True):
@@ -69,10 +71,7 @@ class Variable(Saved, frozen=True):
     def cell_expr(self, numbers: pl.Expr, dtype: pl.DataType, observed: bool) -> pl.Expr:
         """The cells for these numbers, which are those of donors if `observed`."""
         if self.coding.labels:
-            labels = pl.Series(self.coding.labels)
-            if dtype.is_numeric() and not (cast := labels.cast(dtype, strict=False)).has_nulls():
-                labels = cast
-            return pl.lit(as_cells(labels, self.name, dtype)).gather(numbers.cast(pl.UInt32))
+            return pl.lit(self._label_cells(dtype)).gather(numbers.cast(pl.UInt32))
         if dtype == pl.Boolean:
             return numbers > 0.5
         if observed and dtype == self.donors.dtype and not dtype.is_float():
@@ -81,6 +80,17 @@ class Variable(Saved, frozen=True):
                 pl.lit(pl.Series(self.donated)).search_sorted(numbers)
             )
         return self.coding.axis.cell_expr(numbers, dtype)
+
+    def _label_cells(self, dtype: pl.DataType) -> pl.Series:
+        labels = pl.Series(self.coding.labels)
+        if is_label(dtype):
+            return as_cells(labels, self.name, dtype)
+        if (values := as_values(labels, dtype)).has_nulls():
+            raise ColumnError(
+                f"column {self.name!r} is {dtype}, which cannot hold the fitted label "
+                f"{labels.filter(values.is_null())[0]!r}. Read it as text, or fit again."
+            )
+        return values
 
 
 class Layout:

@@ -7,10 +7,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fastclean.columns.axis import Floats
+from fastclean.columns.labels import as_labels
 from fastclean.columns.names import ROW, pick
 from fastclean.engine.questions import Reduction
 from fastclean.engine.table import Chunk
-from fastclean.rules.linear import as_labels
 from fastclean.rules.mice.samplers import Chances
 from fastclean.rules.mice.variables import Coding, Variable
 from fastclean.stats.least_squares import LARGEST, too_large
