@@ -20,6 +20,7 @@ from fastclean.recipe.result import CleanResult, Counter
 from fastclean.recipe.stages import Plan, plan
 from fastclean.recipe.watching import Watcher
 from fastclean.rules.program import Program
+lazy from fastclean.report.after import AfterReport
 
 Imputation = int | Literal["all"]
 
@@ -81,8 +82,6 @@ class _Job:
         counter, after = Counter(programs[0]), None
         watchers: list[Watcher[Any]] = [counter]
         if self.report is not None:
-            from fastclean.report.after import AfterReport
-
             watchers.append(after := AfterReport(table, programs[0], fitted))
         with ExitStack() as finished:  # nothing is renamed until everything is written
 

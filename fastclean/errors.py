@@ -5,6 +5,7 @@ import shlex
 import sys
 from collections.abc import Iterable
 from typing import Any
+lazy import difflib
 
 
 class FastcleanError(Exception):
@@ -64,8 +65,6 @@ def import_extra(module: str, extra: str, purpose: str) -> Any:
 
 def did_you_mean(name: str, choices: Iterable[str]) -> str:
     """The sentence that follows "unknown name": the nearest choice, or else a list of them."""
-    import difflib
-
     known = list(choices)
     if near := difflib.get_close_matches(name, known, n=1):
         return f"Did you mean {near[0]!r}?"

@@ -8,6 +8,8 @@ from typing import Any, Literal
 import polars as pl
 
 import fastclean
+lazy from fastclean.columns.names import col
+lazy from fastclean.recipe.columnwise import VALUES, expression_of
 
 Side = Literal["both", "lower", "upper"]
 
@@ -93,8 +95,6 @@ class CleanNamespace:
         return self._apply(fastclean.Impute, strategy=strategy, value=value, keep_dtype=keep_dtype)
 
     def _apply(self, step: Any, suffix: str = "", /, **options: Any) -> pl.Expr:
-        from fastclean.recipe.columnwise import VALUES, expression_of
-
         return expression_of(step(VALUES, **options), self._expr, suffix)
 
 
@@ -104,6 +104,4 @@ def clean_expr(expr: pl.Expr | str) -> CleanNamespace:
     >>> pl.DataFrame({"x": [1, None, 3]}).select(fc.clean_expr("x").impute())["x"].to_list()
     [1, 2, 3]
     """
-    from fastclean.columns.names import col
-
     return CleanNamespace(col(expr) if isinstance(expr, str) else expr)

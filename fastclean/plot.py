@@ -6,7 +6,7 @@ the options of `profile`. None touches pyplot: save a figure with `savefig`, or 
 
 import functools
 from collections.abc import Callable, Collection
-from typing import Any, Literal, TypeVar, get_args
+from typing import Any, Literal, get_args
 
 import polars as pl
 from matplotlib.figure import Figure
@@ -30,11 +30,10 @@ from fastclean.rules.program import Program
 from fastclean.stats.shapes import Plane
 from fastclean.steps.base import require
 
-T = TypeVar("T")
 Rule = Literal["mad", "iqr", "sigma"]
 
 
-def histogram(data: "Data | Profile", column: str, **options: Any) -> Figure:
+def histogram(data: Data | Profile, column: str, **options: Any) -> Figure:
     """The bulk of a column's values. The legend counts those that lie too far out to show.
 
     >>> fc.plot.histogram(pl.DataFrame({"x": [1, 2, 2, 3]}), "x").savefig(folder / "x.png")
@@ -43,7 +42,7 @@ def histogram(data: "Data | Profile", column: str, **options: Any) -> Figure:
     return figures.histograms(quantity.scale, {"rows": quantity.raw.histogram})
 
 
-def box(data: "Data | Profile", column: str, **options: Any) -> Figure:
+def box(data: Data | Profile, column: str, **options: Any) -> Figure:
     """A box plot with the mean ± sd, and the extreme values labelled.
 
     >>> figure = fc.plot.box(pl.DataFrame({"x": [1, 2, 3, 4, 100]}), "x")
@@ -52,7 +51,7 @@ def box(data: "Data | Profile", column: str, **options: Any) -> Figure:
     return figures.box(quantity.scale, quantity.raw)
 
 
-def by_row(data: "Data | Profile", column: str, *, rule: Rule = "mad", **options: Any) -> Figure:
+def by_row(data: Data | Profile, column: str, *, rule: Rule = "mad", **options: Any) -> Figure:
     """Values against row number, with those outside the fences of `rule` marked.
 
     >>> figure = fc.plot.by_row(pl.DataFrame({"x": [1, 2, 100, 3, 4]}), "x", rule="iqr")
@@ -91,7 +90,7 @@ def scatter(
     return with_table(data, options, job)
 
 
-def missing_patterns(data: "Data | Profile", **options: Any) -> Figure:
+def missing_patterns(data: Data | Profile, **options: Any) -> Figure:
     """A grid of the commonest patterns of gaps.
 
     >>> figure = fc.plot.missing_patterns(pl.DataFrame({"x": [1, None], "y": [None, None]}))
@@ -157,7 +156,7 @@ def chains(fitted: FittedRecipe, column: str) -> Figure:
     return figures.chains(name, traces[name])
 
 
-def _quantity(data: "Data | Profile", column: str, options: dict[str, Any]) -> Quantity:
+def _quantity(data: Data | Profile, column: str, options: dict[str, Any]) -> Quantity:
     if not isinstance(data, Profile):
         return with_table(data, options, lambda table: _quantities(table, [column])[1][0])
     _refuse(options)
@@ -208,7 +207,7 @@ def _observed(program: Program, observe: Callable[[Traced], Seen], chunk: Chunk)
     return observe(Traced.of(chunk, program))
 
 
-def _drawn(found: T | None, otherwise: str) -> T:
+def _drawn[T](found: T | None, otherwise: str) -> T:
     if found is None:
         raise DataError(f"there is nothing to draw: {otherwise}.")
     return found

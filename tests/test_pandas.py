@@ -22,11 +22,10 @@ from tests.strategies import frames, squeezes
 from tests.test_recipes import RECIPES
 
 DAY = pd.Timestamp("2024-01-01")
-TEXT = pd.Series(["a"]).dtype  # "str" from pandas 3; before, that would turn a gap into "None"
 PAIRS = [
     *[(1.5, 2.5, dtype) for dtype in ["float64", "float32", "Float64", "double[pyarrow]", object]],
     *[(2**60 + 1, 3, dtype) for dtype in ["Int64", "UInt64", "int64[pyarrow]", object]],
-    *[("b", "a", dtype) for dtype in [TEXT, "string", "string[python]", "category", object]],
+    *[("b", "a", dtype) for dtype in ["str", "string", "string[python]", "category", object]],
     *[(True, False, dtype) for dtype in ["boolean", object]],
     *[(DAY, DAY.replace(day=2), f"datetime64[{unit}]") for unit in ["s", "us", "ns"]],
     (DAY.tz_localize("CET"), DAY.replace(day=2).tz_localize("CET"), "datetime64[ns, CET]"),

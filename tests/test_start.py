@@ -78,6 +78,7 @@ full = lambda: gc.get_stats()[2]["collections"]
 before = full()
 atexit.register(lambda: print("numba" in sys.modules, full() > before, gc.get_freeze_count() > 0))
 main({[*map(str, arguments)]})
+kept = [[] for _ in range(10**6)]  # enough for one to fall due
 """
     assert start(code).communicate() == (f"True {bool(limit)} True\n", "")
 

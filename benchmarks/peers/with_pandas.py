@@ -108,7 +108,6 @@ def impute_linear(frame):
 
 
 def impute_mice(frame):
-    from sklearn.experimental import enable_iterative_imputer  # noqa: F401
     from sklearn.impute import IterativeImputer
 
     imputer = IterativeImputer(sample_posterior=True, max_iter=ITERATIONS, random_state=0)

@@ -9,20 +9,17 @@ from collections.abc import Sequence
 
 from fastclean.cli.arguments import parser
 from fastclean.errors import FastcleanError
+lazy from fastclean.cli import commands  # so that `--help` does not wait for the engine
+lazy from fastclean.cli.terminal import printable
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     options = vars(parser().parse_args(arguments))
     _set_up_process(short_of_memory="memory_limit" in options)
     try:
-        # Imported late, so that `--help` does not wait for the engine.
-        from fastclean.cli import commands
-
         getattr(commands, options.pop("command"))(**options)
         sys.stdout.flush()
     except FastcleanError as error:
-        from fastclean.cli.terminal import printable
-
         sys.exit(f"error: {printable(str(error))}")
     except BrokenPipeError:  # as under `| head`; Python would complain again as it flushes
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

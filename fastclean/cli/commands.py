@@ -12,6 +12,7 @@ from fastclean.engine.budget import MB, to_bytes
 from fastclean.engine.cluster import connect
 from fastclean.errors import MemoryLimitError
 from fastclean.files.atomic import check_outputs, replacing
+lazy from fastclean.cli.profile import show
 
 _PROCESS = 50 * MB
 """Python with Polars imported, which a limit on the whole process must cover too."""
@@ -35,8 +36,6 @@ def profile(
     quiet: bool = False,
     **options: Any,
 ) -> None:
-    from fastclean.cli.profile import show
-
     outputs = {"suggested recipe": suggest, "report": report}
     check_outputs(outputs, [source])
     with _running(quiet, options) as ready:
@@ -67,7 +66,7 @@ def _outputs(destination: str, options: dict[str, Any]) -> dict[str, str | None]
 def _clean(
     source: str,
     destination: str,
-    recipe: "fc.Recipe | fc.FittedRecipe",
+    recipe: fc.Recipe | fc.FittedRecipe,
     quiet: bool = False,
     **options: Any,
 ) -> None:

@@ -3,6 +3,8 @@
 import argparse
 from typing import Any
 
+lazy import polars as pl
+
 _DTYPES = {
     "text": "String",
     "integer": "Int64",
@@ -48,8 +50,6 @@ def _schema(text: str) -> Any:
 
 
 def _dtype(name: str) -> Any:
-    import polars as pl
-
     wanted = name.strip().lower()
     dtype = getattr(pl, _DTYPES.get(wanted) or wanted.capitalize().replace("Uint", "UInt"), None)
     if not pl.datatypes.is_polars_dtype(dtype):

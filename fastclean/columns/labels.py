@@ -1,17 +1,14 @@
 """Values as labels, and the values that labels spell."""
 
 from collections.abc import Sequence
-from typing import TypeVar
 
 import polars as pl
 
 from fastclean.columns.missing import is_label
 from fastclean.errors import ColumnError
 
-Cells = TypeVar("Cells", pl.Series, pl.Expr)
 
-
-def as_labels(cells: Cells, dtype: pl.DataType) -> Cells:
+def as_labels[Cells: (pl.Series, pl.Expr)](cells: Cells, dtype: pl.DataType) -> Cells:
     """1.0 is the category 1: pandas makes floats of integers wherever there is a gap."""
     if dtype.is_float():
         return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
@@ -48,7 +45,7 @@ def as_values(texts: pl.Series, dtype: pl.DataType) -> pl.Series:
     return as_booleans(texts) if dtype == pl.Boolean else texts.clear(len(texts))
 
 
-def as_booleans(texts: Cells) -> Cells:
+def as_booleans[Cells: (pl.Series, pl.Expr)](texts: Cells) -> Cells:
     """Null where a text spells neither."""
     words = texts.str.strip_chars().str.to_lowercase()
     return words.replace_strict({"true": True, "false": False}, default=None)

@@ -1,14 +1,11 @@
 """Finding columns by name, and naming the ones that users never see."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import TypeVar
 
 import polars as pl
 
 from fastclean.errors import ColumnError, did_you_mean
 
-S = TypeVar("S")
-T = TypeVar("T")
 Columns = str | Sequence[str] | pl.Expr
 """A name, several names, or a Polars selector."""
 
@@ -42,7 +39,7 @@ def frame_of(columns: Iterable[pl.Series], height: int | None = None) -> pl.Data
     return listed[0].to_frame().hstack(listed[1:], in_place=True)
 
 
-def by_dtype(
+def by_dtype[S, T](
     options: Mapping[str, S], schema: pl.Schema, make: Callable[[S, str, pl.DataType], T]
 ) -> dict[str, T]:
     """`make` for each column's option, but only once for those that share it and their dtype.

@@ -6,6 +6,8 @@ import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+lazy import psutil
+
 from fastclean.errors import MemoryLimitError, OptionError
 from fastclean.files.source import MAX_CHUNK_ROWS, ChunkSize
 
@@ -38,7 +40,7 @@ class Budget:
     """For the states of one pass together, and for the work on them between passes."""
 
     @classmethod
-    def of(cls, memory_limit: int | str | None, chunk_rows: int | None = None) -> "Budget":
+    def of(cls, memory_limit: int | str | None, chunk_rows: int | None = None) -> Budget:
         limit = default_limit() if memory_limit is None else to_bytes(memory_limit)
         if chunk_rows is not None and not (
             isinstance(chunk_rows, int) and 1 <= chunk_rows <= MAX_CHUNK_ROWS
@@ -56,7 +58,7 @@ class Budget:
             states=usable // 5,
         )
 
-    def for_width(self, columns: int) -> "Budget":
+    def for_width(self, columns: int) -> Budget:
         """A wide table gets larger chunks, and fewer of them at once, as far as there is room."""
         size = min(columns * _COLUMN_BYTES, self.flowing // (4 * _COPIES))
         if size <= _CHUNK_BYTES:
@@ -89,8 +91,6 @@ def to_bytes(size: int | str) -> int:
 @functools.cache
 def default_limit() -> int:
     """A quarter of the memory that this process may use: the machine's, or its container's."""
-    import psutil
-
     limits = [psutil.virtual_memory().total]
     for name in ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"]:
         if Path(name).exists() and (text := Path(name).read_text().strip()).isdigit():

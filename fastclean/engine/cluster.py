@@ -24,7 +24,7 @@ class Workers:
     client: Any = None
 
     @classmethod
-    def of(cls, executor: Any) -> "Workers":
+    def of(cls, executor: Any) -> Workers:
         """From what users pass as `executor`."""
         distributed = sys.modules.get("distributed")
         if distributed and isinstance(executor, distributed.Client):
@@ -40,7 +40,7 @@ class Workers:
         return cls(executor, getattr(executor, "_max_workers", None))
 
     @classmethod
-    def _of_client(cls, client: Any) -> "Workers":
+    def _of_client(cls, client: Any) -> Workers:
         workers = client.scheduler_info(n_workers=-1)["workers"].values()
         if not workers:
             raise ClusterError("the cluster has no workers. Start some, or wait for them.")

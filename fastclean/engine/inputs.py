@@ -3,21 +3,20 @@
 import os
 import sys
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import Any
 
 import polars as pl
+lazy import pandas as pd
 
 from fastclean.engine.runtime import RunOptions, Runtime
 from fastclean.engine.table import Table
 from fastclean.errors import OptionError, did_you_mean
 from fastclean.files.source import FrameSource, PlanSource, Source, TypeChanged
 from fastclean.files.streams import frame_behind
+lazy from fastclean.engine.pandas_frames import PandasSource
+lazy from fastclean.files.reading import open_source
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-T = TypeVar("T")
-Data: TypeAlias = "pl.DataFrame | pl.LazyFrame | pd.DataFrame | str | os.PathLike[str]"
+type Data = pl.DataFrame | pl.LazyFrame | pd.DataFrame | str | os.PathLike[str]
 
 
 def split_options(options: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -28,8 +27,6 @@ def split_options(options: dict[str, Any]) -> tuple[dict[str, Any], dict[str, An
 
 def as_source(data: Data, hints: Mapping[str, Any] | None = None, /, **scan_options: Any) -> Source:
     if isinstance(data, str | os.PathLike):
-        from fastclean.files.reading import open_source
-
         return open_source(data, hints or {}, **scan_options)
     for name in scan_options:
         hint = did_you_mean(name, RunOptions.__annotations__)
@@ -40,13 +37,11 @@ def as_source(data: Data, hints: Mapping[str, Any] | None = None, /, **scan_opti
         source = PlanSource(data)
         return source if (frame := frame_behind(data)) is None else FrameSource(frame)
     if is_pandas(data):
-        from fastclean.engine.pandas_frames import PandasSource
-
         return PandasSource(data)
     raise OptionError(f"data must be a frame or a path, not {type(data).__name__}.")
 
 
-def with_table(
+def with_table[T](
     data: Data,
     options: dict[str, Any],
     job: Callable[[Table], T],

@@ -28,7 +28,7 @@ class Reading:
     categories: pl.Series | None = None
 
     @classmethod
-    def of(cls, dtype: Any, fetch: Callable[[], pd.Series]) -> "Reading":
+    def of(cls, dtype: Any, fetch: Callable[[], pd.Series]) -> Reading:
         """The usual dtypes need no look at the column, which is slow to fetch from a frame."""
         if is_plain(dtype):
             return cls(_plain_dtype(dtype))
@@ -53,7 +53,7 @@ class Reading:
 
     @classmethod
     @functools.lru_cache(maxsize=64)
-    def _of_arrow(cls, arrow_type: Any) -> "Reading":
+    def _of_arrow(cls, arrow_type: Any) -> Reading:
         return cls(pl.Series(pa.array([], arrow_type)).dtype, arrow_type)
 
     @property
@@ -93,7 +93,7 @@ def _arrow_type(column: pd.Series) -> Any:
     try:
         cells = column if is_object_dtype(column) else column.iloc[:0]
         arrow_type = pa.array(cells, from_pandas=True).type
-    except (pa.ArrowException, TypeError, OverflowError):
+    except pa.ArrowException, TypeError, OverflowError:
         return None
     return None if isinstance(arrow_type, pa.BaseExtensionType) else arrow_type
 

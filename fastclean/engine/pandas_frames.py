@@ -19,8 +19,6 @@ from fastclean.files.source import ChunkSize, FrameSource, Part, Source
 _PROBED_ROWS = 256
 _MANY_ROWS = 2**13
 _WORTH_THREADS = 2**20  # cells
-_COPIES = int(pd.__version__.split(".")[0]) < 3
-"""Before pandas 3, a shared column would pass writes on to the original."""
 
 
 @dataclass(eq=False)
@@ -67,7 +65,7 @@ class PandasSource(Source):
 
     def converted(
         self, cells: Collection[str], gaps: Collection[str], runtime: Runtime
-    ) -> "Converted":
+    ) -> Converted:
         """The columns in `cells`, and stand-ins with the same gaps for the others in `gaps`."""
 
         def read(name: str) -> pl.Series:
@@ -116,7 +114,7 @@ class PandasSource(Source):
 
     def _taken(self, rows: pl.Series, runtime: Runtime) -> pd.DataFrame:
         frame, places = self.frame, rows.to_numpy()
-        if _COPIES or len(places) * len(self.schema) < _WORTH_THREADS:
+        if len(places) * len(self.schema) < _WORTH_THREADS:
             return frame.take(places)
         step = -(-len(self.schema) // (2 * runtime.threads))
         pieces = [frame.iloc[:, at : at + step] for at in range(0, len(self.schema), step)]
@@ -161,7 +159,7 @@ def _replaced(frame: pd.DataFrame, arrays: dict[int, Any], shared: bool) -> pd.D
         whole = pd.DataFrame(columns, frame.index, copy=False)  # far quicker than one at a time
         whole.columns = frame.columns
         return whole.__finalize__(frame)
-    frame = frame.copy(deep=_COPIES) if shared else frame
+    frame = frame.copy(deep=False) if shared else frame
     for place, array in arrays.items():
         frame.isetitem(place, column(array))
     return frame

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
@@ -15,7 +15,6 @@ from fastclean.engine.scratch import compacted
 from fastclean.engine.table import Chunk, Table
 from fastclean.files.source import FrameSource
 
-T = TypeVar("T")
 Transform = Callable[[pl.DataFrame], pl.DataFrame]
 
 SAMPLE_ROWS = 2**15
@@ -66,7 +65,7 @@ class Solver:
         schema = view.schema if view else source.schema
         return Context(schema, runtime, allowance, rows, large, source.categorical)
 
-    def solve(self, fit: Fit[T], view: View | None = None) -> T:
+    def solve[T](self, fit: Fit[T], view: View | None = None) -> T:
         try:
             questions = next(fit)
             while True:

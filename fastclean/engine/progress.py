@@ -3,14 +3,14 @@
 import sys
 from typing import Any
 
+lazy import rich.console
+lazy import rich.progress
+
 
 class Progress:
     def __init__(self, wanted: bool) -> None:
         self._bar: Any = None
         if wanted and sys.stderr.isatty():
-            import rich.console
-            import rich.progress
-
             console = rich.console.Console(stderr=True)
             self._bar = rich.progress.Progress(console=console, transient=True)
             self._task = self._bar.add_task("Starting", total=None)

@@ -7,23 +7,21 @@ so fits that run together under `gather` share their passes without knowing of o
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import polars as pl
 
 from fastclean.engine.table import Chunk
 
-T = TypeVar("T")
 
-
-class Question(Generic[T]):
+class Question[T]:
     """Hashable: equal questions of one round are answered once."""
 
 
-Fit = Generator[list[Question[Any]], Mapping[Question[Any], Any], T]
+type Fit[T] = Generator[list[Question[Any]], Mapping[Question[Any], Any], T]
 
 
-class Reduction(Question[T], ABC):
+class Reduction[T](Question[T], ABC):
     """A picklable question for one pass. States merge in chunk order."""
 
     @property
@@ -59,13 +57,13 @@ class Sample(Question[Sampled]):
 
 
 @dataclass(frozen=True, eq=False)
-class Compute(Question[T]):
+class Compute[T](Question[T]):
     """Work between passes, run on a thread beside that of the other fits."""
 
     function: Callable[[], T]
 
 
-def ask(question: Question[T]) -> Fit[T]:
+def ask[T](question: Question[T]) -> Fit[T]:
     answers = yield [question]
     while question not in answers:
         answers = yield [question]
@@ -73,7 +71,7 @@ def ask(question: Question[T]) -> Fit[T]:
     return answer
 
 
-def gather(fits: Iterable[Fit[T]]) -> Fit[list[T]]:
+def gather[T](fits: Iterable[Fit[T]]) -> Fit[list[T]]:
     """Advance fits together, and give their results in order."""
     waiting = dict(enumerate(fits))
     results: list[Any] = [None] * len(waiting)
@@ -92,7 +90,7 @@ def gather(fits: Iterable[Fit[T]]) -> Fit[list[T]]:
         answers = yield questions
 
 
-def known(value: T) -> Fit[T]:
+def known[T](value: T) -> Fit[T]:
     """A fit that needs no data."""
     yield from ()
     return value

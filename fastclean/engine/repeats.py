@@ -8,7 +8,7 @@ import functools
 import math
 from abc import abstractmethod
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -25,8 +25,9 @@ from fastclean.engine.scratch import KeptArray, read_rows
 from fastclean.engine.slabs import Slabs
 from fastclean.engine.table import Chunk, Table
 from fastclean.kernels import wants_kernel
+lazy from fastclean.kernels import repeats as kernels
+lazy from fastclean.kernels.repeats import absorb, find_repeats, marked_positions, set_bits
 
-S = TypeVar("S")
 Words = NDArray[np.uint64]
 Keep = Literal["first", "last", "none"]
 
@@ -47,7 +48,7 @@ class _Piece:
 
 
 @dataclass(frozen=True, eq=False)
-class _Keyed(Reduction[list[S]]):
+class _Keyed[S](Reduction[list[S]]):
     """A state for each chunk, from the keys and offsets of the rows that could be repeats."""
 
     keys: tuple[str, ...]
@@ -79,8 +80,6 @@ class _Buckets(_Keyed[_Piece]):
     slabs: Slabs = field(default_factory=Slabs)
 
     def _state(self, keys: pl.DataFrame, offsets: pl.Series, chunk: Chunk) -> _Piece:
-        from fastclean.kernels import repeats as kernels
-
         first, second = row_hashes(keys)
         records, starts = kernels.partition(first, second, _read_only(offsets), self.bucket_bits)
         # With each chunk's own repeats gone, no key can make a bucket much larger than the rest.
@@ -112,8 +111,6 @@ def row_hashes(frame: pl.DataFrame) -> tuple[Words, Words]:
 
     Numbers are hashed here, several times faster than Polars does it; other dtypes by Polars.
     """
-    from fastclean.kernels.repeats import absorb
-
     first, second = (np.full(frame.height, seed, dtype=np.uint64) for seed in _SEEDS)
     for column in frame:
         column, dtype = column.alias(""), column.dtype
@@ -141,8 +138,6 @@ def mark_repeats(
     fits = _BYTES_PER_HASHED * rows <= runtime.budget.states and not runtime.remote
     if not keys or rows <= passes.SAMPLE_ROWS or (fits and not wants_kernel(40 * rows)):
         return _plain_marks((yield from ask(_Hashes(keys, keep, match_missing))), keep, table)
-    from fastclean.kernels.repeats import set_bits
-
     bucket_bits = min(max(math.ceil(math.log2(rows / _BUCKET_ROWS)), 1), 11)
     pieces = yield from ask(_Buckets(keys, keep, match_missing, bucket_bits))
     marks = Marks(table.heights or [])
@@ -200,8 +195,6 @@ def _search_buckets(
 
 
 def _search(records: Words, bounds: Integers, bases: Integers, keep: Keep) -> tuple[Bits, Integers]:
-    from fastclean.kernels.repeats import find_repeats, marked_positions
-
     marked = np.zeros(len(records), dtype=np.uint8)
     find_repeats(records, bounds, keep == "last", keep == "none", marked)
     return marked, marked_positions(records, bounds, marked, bases)

@@ -9,7 +9,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import Any, Self, TypedDict, TypeVar
+from typing import Any, Self, TypedDict
 
 import polars as pl
 
@@ -20,8 +20,6 @@ from fastclean.engine.scratch import Scratch
 from fastclean.files.atomic import PathLike
 from fastclean.files.source import Source
 
-S = TypeVar("S")
-T = TypeVar("T")
 _WORTH_A_THREAD = 2**15  # rows
 _MOST_BUNDLED = 16
 _POOL = "fastclean-worker"
@@ -102,13 +100,13 @@ class Runtime:
         if self._limited and "pyarrow" in sys.modules:
             sys.modules["pyarrow"].default_memory_pool().release_unused()
 
-    def each(self, function: Callable[[S], T], items: Iterable[S], rows: int) -> Iterator[T]:
+    def each[S, T](self, function: Callable[[S], T], items: Iterable[S], rows: int) -> Iterator[T]:
         """As `map`, on this process's threads if each item has enough `rows` to repay that."""
         if rows < _WORTH_A_THREAD:
             return map(function, items)
         return self.run((functools.partial(function, item) for item in items), local=True)
 
-    def run_light(self, tasks: Iterable[Callable[[], T]], count: int) -> Iterator[T]:
+    def run_light[T](self, tasks: Iterable[Callable[[], T]], count: int) -> Iterator[T]:
         """As `run`, for about `count` tasks that neither carry rows nor return them.
 
         Sending a task to a cluster takes milliseconds, so they go several at a time.
@@ -116,12 +114,11 @@ class Runtime:
         if not (self._workers and self.remote):
             return self.run(tasks)
         size = min(max(count // (4 * (self._workers.slots or self.threads)), 1), _MOST_BUNDLED)
-        tasks = iter(tasks)
-        bundles = iter(lambda: list(itertools.islice(tasks, size)), [])
+        bundles = itertools.batched(tasks, size, strict=False)
         calls = (functools.partial(_run_each, bundle) for bundle in bundles)
         return itertools.chain.from_iterable(self.run(calls))
 
-    def run(self, tasks: Iterable[Callable[[], T]], *, local: bool = False) -> Iterator[T]:
+    def run[T](self, tasks: Iterable[Callable[[], T]], *, local: bool = False) -> Iterator[T]:
         """Each task's result, in order, with only a few tasks in flight.
 
         Tasks must pickle and be safe to run twice, unless they are `local` to this process.
@@ -159,5 +156,5 @@ def _pool_of(threads: int) -> futures.Executor:
     return _idle_pools.pop(threads, None) or futures.ThreadPoolExecutor(threads, _POOL)
 
 
-def _run_each(tasks: Iterable[Callable[[], T]]) -> list[T]:
+def _run_each[T](tasks: Iterable[Callable[[], T]]) -> list[T]:
     return [task() for task in tasks]

@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 import numpy as np
 import polars as pl
@@ -15,7 +14,6 @@ from fastclean.engine.scratch import Scratch
 from fastclean.files.source import FramePart, FrameSource, Part, Source
 from fastclean.kernels import wants_kernel
 
-T = TypeVar("T")
 _KERNEL_SAVES = 30  # nanoseconds for each row of a usual job
 
 
@@ -48,7 +46,7 @@ class Table:
         if self.heights is None and not isinstance(self.source, FrameSource):
             self.stored = tuple(name for name in self.source.schema if name in columns)
 
-    def scan(
+    def scan[T](
         self,
         work: Callable[[Chunk], T],
         columns: Collection[str],
@@ -90,9 +88,9 @@ class Table:
                 pass
         return self.rows or 0
 
-    def _tasks(
+    def _tasks[T](
         self, work: Callable[[Chunk], T], columns: Collection[str], with_parts: bool
-    ) -> Iterator["_Task[T]"]:
+    ) -> Iterator[_Task[T]]:
         first = self.heights is None
         to_store = self.stored if first else ()
         wanted = {*columns, *to_store}
@@ -118,7 +116,7 @@ class Table:
 
 
 @dataclass(frozen=True)
-class _Task(Generic[T]):
+class _Task[T]:
     """Load one chunk from the store and the source, and work on it."""
 
     work: Callable[[Chunk], T]

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
+lazy import pyarrow.parquet
 
 from fastclean.columns.axis import is_quantity
 from fastclean.files.atomic import part_name
@@ -74,8 +75,6 @@ class ParquetSink(_BatchedSink):
     @contextmanager
     def _wide_writer(self, rows: int, level: int) -> Iterator[Write]:
         """PyArrow is slower than Polars, but its footer takes a quarter of the memory."""
-        import pyarrow.parquet
-
         held = [pl.DataFrame(schema=self.schema)]
         coded = [name for name, dtype in self.schema.items() if not dtype.is_float()]
         schema = held[0].to_arrow().schema

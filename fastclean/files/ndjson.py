@@ -148,7 +148,7 @@ def _fault(piece: Piece) -> str | None:
         try:
             if line.strip() and not isinstance(json.loads(line, parse_constant=words.append), dict):
                 return f"line {number} is not a JSON object"
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             start = line[:40].decode(errors="ignore")
             return (
                 f"line {number}, which starts {start!r}, is not whole JSON. The file may be "

@@ -1,8 +1,7 @@
 """What the sources that read one file have in common."""
 
-from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -76,11 +75,6 @@ class ParsedSource(FileSource):
         self.check_unchanged()
         threads = min(pl.thread_pool_size(), 8)
         with ThreadPoolExecutor(threads) as pool:
-            pending: deque[Future[pl.DataFrame]] = deque()
-            for part in self.parts(LAZY_CHUNK, columns):
-                pending.append(pool.submit(part.load, columns))
-                if len(pending) > threads:
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
+            parts = self.parts(LAZY_CHUNK, columns)
+            yield from pool.map(lambda part: part.load(columns), parts, buffersize=2 * threads)
         self.check_unchanged()

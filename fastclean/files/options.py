@@ -79,7 +79,7 @@ def _is_count(value: object) -> bool:
 def _is_encoding(value: Any) -> bool:
     try:
         return bool("a".encode(codecs.lookup(value).name))
-    except (LookupError, TypeError, ValueError):
+    except LookupError, TypeError, ValueError:
         return False
 
 

@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
+lazy import pyarrow
+lazy import pyarrow.parquet
 
 from fastclean.columns.names import frame_of
 from fastclean.files.on_disk import FileSource
@@ -89,8 +91,6 @@ class ParquetSource(FileSource):
         self, group: int, rows: int, size: ChunkSize, columns: Sequence[str]
     ) -> Iterator[pl.DataFrame]:
         """Page by page. If a page of every column would not fit, most go by way of a file."""
-        import pyarrow
-
         width = max(3 * size.bytes // _PAGE_BYTES, 1)
         with self._file.blaming(), self._open() as reader, ExitStack() as spools:
 
@@ -131,8 +131,6 @@ class ParquetSource(FileSource):
 
     def _open(self) -> Any:
         """PyArrow's reader, which shows the row groups and can stream within one. Polars cannot."""
-        import pyarrow.parquet
-
         return pyarrow.parquet.ParquetFile(self.paths[0], buffer_size=2**16, pre_buffer=False)
 
 

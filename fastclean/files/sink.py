@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import polars as pl
+lazy import pyarrow
 
 from fastclean.files.formats import Compression
 from fastclean.files.source import Part
@@ -89,7 +90,5 @@ class TextSink(Sink):
     def _compressed(self, text: Buffer) -> Buffer:
         if self.compression is None:
             return text
-        import pyarrow
-
         codec = pyarrow.Codec(self.compression, 6 if self.compression == "gzip" else 3)
         return bytes(codec.compress(text, asbytes=True))

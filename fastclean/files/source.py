@@ -5,7 +5,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from types import MappingProxyType
 from typing import Any
 
 import polars as pl
@@ -63,7 +62,7 @@ class Source(ABC):
     """The files that it reads, which no output may overwrite."""
     notes: Sequence[str] = ()
     """Read when a call ends, so passes may add to them."""
-    detected: Mapping[str, Any] = MappingProxyType({})
+    detected: Mapping[str, Any] = frozendict()
     """What reading the head settled, as plain JSON. Fits save it, and offer it as hints."""
 
     @abstractmethod
@@ -79,11 +78,11 @@ class Source(ABC):
     def check_unchanged(self) -> None:  # noqa: B027
         """Raise if the files have changed since they were opened. Called after each pass."""
 
-    def widened(self, error: "TypeChanged") -> "Source":
+    def widened(self, error: TypeChanged) -> Source:
         """The source to start again with, after one of its parts raised `error`."""
         raise error
 
-    def with_hints(self, hints: Mapping[str, Any]) -> "Source":
+    def with_hints(self, hints: Mapping[str, Any]) -> Source:
         """The source read again, with these in place of what an earlier file `detected`."""
         return self
 

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from fastclean.columns.axis import Integers
 from fastclean.kernels import wants_kernel
+lazy from fastclean.kernels import text
 
 Buffer = bytes | NDArray[np.uint8]
 """Bytes to write. Unlike a memoryview, it pickles."""
@@ -16,8 +17,6 @@ def positions(data: bytes, *wanted: int) -> Integers:
     """The offsets of up to three byte values, in order."""
     codes = np.frombuffer(data, np.uint8)
     if wants_kernel(len(data)):
-        from fastclean.kernels import text
-
         return text.positions(codes, *(wanted * 3)[:3])
     found = codes == wanted[0]
     for code in wanted[1:]:
@@ -28,8 +27,6 @@ def positions(data: bytes, *wanted: int) -> Integers:
 def joined(first: bytes, second: bytes, starts: Integers, ends: Integers) -> Buffer:
     """The stretches of `first + second` from each start to its end. None straddles the two."""
     if wants_kernel(_SPAN_COST * len(starts)):
-        from fastclean.kernels import text
-
         sizes = ends - starts
         assert sizes.min(initial=0) >= 0 and ends.max(initial=0) <= len(first) + len(second)
         out = np.empty(sizes.sum(), np.uint8)

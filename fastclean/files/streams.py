@@ -37,14 +37,14 @@ class _Channel:
     The caller stays in Python, where Ctrl-C and errors unwind in the usual way.
     """
 
-    def __init__(self, query: Callable[["_Channel"], object]) -> None:
+    def __init__(self, query: Callable[[_Channel], object]) -> None:
         self._frames: queue.Queue[pl.DataFrame | None] = queue.Queue(1)
         self._closed = False
         self._error: BaseException | None = None
         self._thread = threading.Thread(target=self._run, args=[query], daemon=True)
         self._thread.start()
 
-    def _run(self, query: Callable[["_Channel"], object]) -> None:
+    def _run(self, query: Callable[[_Channel], object]) -> None:
         try:
             query(self)
         except BaseException as error:

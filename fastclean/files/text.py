@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any, BinaryIO, Self
 
 import numpy as np
+lazy import chardet
+lazy import pyarrow
 
 from fastclean.columns.axis import Integers
 from fastclean.errors import FileError
@@ -52,8 +54,6 @@ class TextFile:
     def encoded_as(self, encoding: str | None) -> Self:
         """The file in this encoding, or else in the one that its head is likeliest to have."""
         if encoding is None:
-            import chardet
-
             with self._opened() as stream:
                 head = stream.read(HEAD_BYTES)
             found = chardet.detect(head, max_bytes=HEAD_BYTES, include_encodings=_DETECTABLE)
@@ -103,12 +103,12 @@ class TextFile:
 
     def pieces(
         self,
-        start: "Piece",
+        start: Piece,
         record_ends: Callable[[bytes, Integers], Integers],
         size: int,
         most_rows: int,
         footer: int = 0,
-    ) -> Iterator["Piece"]:
+    ) -> Iterator[Piece]:
         """From `start` on, pieces of about `size` bytes that carry their data.
 
         `record_ends` picks, from the line ends in some data, those that end a record.
@@ -184,8 +184,6 @@ class TextFile:
         try:
             with self.path.open("rb") if self.content is None else io.BytesIO(self.content) as file:
                 if self.compression:
-                    import pyarrow
-
                     yield pyarrow.CompressedInputStream(file, self.compression)
                 else:
                     yield file

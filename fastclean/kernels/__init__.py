@@ -1,4 +1,4 @@
-"""Arrays in, arrays out. Only these modules import Numba, so import them on first use.
+"""Arrays in, arrays out. Only these modules import Numba, so import them with `lazy`.
 
 Loading Numba takes longer than a whole job on a million rows. So the common kernels have a plain
 form, which gives the same bits, and a process uses that until loading would pay.

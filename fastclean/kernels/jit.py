@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -11,24 +11,22 @@ from numba.core import event
 from numba.extending import intrinsic as _intrinsic
 from numpy.typing import NDArray
 
-F = TypeVar("F", bound=Callable[..., Any])
-
 Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.int64]
 Addresses = NDArray[np.uintp]
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile on first call, and cache on disk. The cache overlooks callees in other files."""
     return _compile(function, fastmath=False)
 
 
-def summing_kernel(function: F) -> F:
+def summing_kernel[F: Callable[..., Any]](function: F) -> F:
     """A kernel whose sums may be reordered, so that they vectorise. NaN keeps its meaning."""
     return _compile(function, fastmath={"reassoc", "contract", "nsz"})
 
 
-def _compile(function: F, fastmath: bool | set[str]) -> F:
+def _compile[F: Callable[..., Any]](function: F, fastmath: bool | set[str]) -> F:
     options = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
     try:
         return cast(F, numba.njit(cache=True, **options)(function))

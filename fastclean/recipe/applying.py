@@ -1,7 +1,7 @@
 """Applying rules to a frame in memory, or adding them to a lazy plan."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import polars as pl
 
@@ -13,9 +13,7 @@ from fastclean.files.streams import collected, projected_plan_of, unread
 from fastclean.recipe.fitting import Bound, prepare
 from fastclean.recipe.stages import Plan
 from fastclean.rules.program import Program, mark_name, with_row_numbers
-
-if TYPE_CHECKING:
-    from fastclean.engine.pandas_frames import Converted, PandasSource
+lazy from fastclean.engine.pandas_frames import Converted, PandasSource
 
 _FEW_ROWS = 2**13
 _FEW_KEYS = 2**13

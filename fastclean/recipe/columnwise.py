@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -17,8 +17,6 @@ from fastclean.recipe.fitting import Bound, prepare
 from fastclean.recipe.shortcuts import ColumnStep, directly
 from fastclean.recipe.stages import plan
 from fastclean.steps.base import Step
-
-T = TypeVar("T")
 
 VALUES = "values"
 """The column that the step must name."""
@@ -128,5 +126,5 @@ def _as_lists(values: pl.Series, sizes: Integers) -> pl.Series:
 class _OnThisThread(Runtime):
     """The caller is one of Polars' threads, which other threads could wait on for ever."""
 
-    def run(self, tasks: Iterable[Callable[[], T]], *, local: bool = False) -> Iterator[T]:
+    def run[T](self, tasks: Iterable[Callable[[], T]], *, local: bool = False) -> Iterator[T]:
         return (task() for task in tasks)

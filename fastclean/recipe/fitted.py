@@ -5,6 +5,7 @@ import warnings
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self, overload
+lazy import inspect
 
 import polars as pl
 
@@ -22,6 +23,7 @@ from fastclean.recipe.recipe import Recipe
 from fastclean.recipe.stages import Plan, plan
 from fastclean.recipe.summary import html_table, statistics_table, steps_table
 from fastclean.rules.base import Rule
+lazy from fastclean.recipe.formats import fit_json, load_fit
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -129,14 +131,10 @@ class FittedRecipe:
 
     def to_json(self) -> bytes:
         """What `save` writes."""
-        from fastclean.recipe.formats import fit_json
-
         return fit_json(self.recipe.steps, self.rules, self.notes, self.detected)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        from fastclean.recipe.formats import load_fit
-
         steps, rules, notes, detected = load_fit(path)
         return cls(Recipe(*steps), tuple(rules), notes, detected)
 
@@ -164,8 +162,6 @@ class FittedRecipe:
 
 def warn(notes: list[str]) -> None:
     """Raise each note as a warning, at the line of the user's code that led to it."""
-    import inspect
-
     if not notes:
         return
     package, level = str(Path(__file__).parents[1]), 1

@@ -13,6 +13,7 @@ from typing import Any
 
 import msgspec
 import polars as pl
+lazy import tomli_w
 
 import fastclean
 from fastclean.errors import FastcleanError, FileError, OptionError, did_you_mean
@@ -46,8 +47,6 @@ class _SavedFit(msgspec.Struct, forbid_unknown_fields=True):
 
 
 def recipe_text(steps: Sequence[Step]) -> str:
-    import tomli_w
-
     tables = (_step_table(step, native=(dt.date, dt.time)) for step in steps)
     # Dumped under a name, so that an option that is itself a table nests within its step.
     return "\n".join(tomli_w.dumps({"step": t}).replace("[step]", "[[step]]", 1) for t in tables)

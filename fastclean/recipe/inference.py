@@ -51,7 +51,7 @@ def regress(
 
 
 def pool(
-    datasets: "Iterable[Data] | Data",
+    datasets: Iterable[Data] | Data,
     response: str,
     predictors: Columns,
     family: Family = "gaussian",
@@ -120,7 +120,7 @@ def pool_estimates(
 def _matrix(name: str, given: ArrayLike) -> Floats:
     try:
         values = np.array(given, dtype=np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         values = np.array(math.nan)
     if values.ndim not in (1, 2) or not np.isfinite(values).all():
         raise OptionError(f"{name} must be finite numbers, of shape m or m × terms.")

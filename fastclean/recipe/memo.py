@@ -1,14 +1,12 @@
 """Sparing a recipe the same planning for each batch that it is given."""
 
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import polars as pl
 
-T = TypeVar("T")
 
-
-class Memo(Generic[T]):
+class Memo[T]:
     """What was made for the last schema. A copy, or a pickle, starts empty."""
 
     _last: tuple[pl.Schema, T] | None = None

@@ -1,7 +1,7 @@
 """Steps in order, before they have seen any data."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, overload
+from typing import Any, overload
 
 import polars as pl
 
@@ -16,9 +16,8 @@ from fastclean.recipe.memo import Memo
 from fastclean.recipe.stages import Plan, plan
 from fastclean.recipe.summary import html_table, steps_table
 from fastclean.steps.base import Step
-
-if TYPE_CHECKING:
-    from fastclean.recipe.fitted import FittedRecipe
+lazy from fastclean.recipe.fitted import FittedRecipe
+lazy from fastclean.recipe.formats import load_recipe, save_recipe
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -42,7 +41,7 @@ class Recipe:
         object.__setattr__(self, "steps", steps)
         object.__setattr__(self, "_plans", Memo())
 
-    def fit(self, data: Data, **options: Any) -> "FittedRecipe":
+    def fit(self, data: Data, **options: Any) -> FittedRecipe:
         """Learn each step's constants from `data`.
 
         >>> fitted = fc.Recipe(fc.Impute("x")).fit(pl.DataFrame({"x": [1, 3]}))
@@ -50,7 +49,7 @@ class Recipe:
         [2, 7]
         """
 
-        def job(table: Table) -> "FittedRecipe":
+        def job(table: Table) -> FittedRecipe:
             return _fit(self._plan(table.source), table)
 
         return with_table(data, options, job).announced()
@@ -67,7 +66,7 @@ class Recipe:
     def fit_transform(self, data: Data, *, imputation: int = 0, **options: Any) -> Any:
         """Fit, and give the cleaned data: of the kind given, or a LazyFrame for a path."""
 
-        def job(table: Table) -> tuple["FittedRecipe", Any]:
+        def job(table: Table) -> tuple[FittedRecipe, Any]:
             planned = self._plan(table.source)
             table = at_hand(planned, table) if is_in_memory(data) else table
             fitted = _fit(planned, table, applying=is_in_memory(data))
@@ -87,14 +86,10 @@ class Recipe:
 
     def save(self, path: PathLike) -> None:
         """Write TOML: a `[[step]]` table for each step."""
-        from fastclean.recipe.formats import save_recipe
-
         save_recipe(self.steps, path)
 
     @classmethod
-    def load(cls, path: PathLike) -> "Recipe":
-        from fastclean.recipe.formats import load_recipe
-
+    def load(cls, path: PathLike) -> Recipe:
         return cls(*load_recipe(path))
 
     def __repr__(self) -> str:
@@ -104,9 +99,7 @@ class Recipe:
         return html_table(steps_table(self.steps), "Recipe")
 
 
-def _fit(planned: Plan, table: Table, applying: bool = False) -> "FittedRecipe":
-    from fastclean.recipe.fitted import FittedRecipe
-
+def _fit(planned: Plan, table: Table, applying: bool = False) -> FittedRecipe:
     fitted = FittedRecipe.of(planned, prepare(planned, table, applying=applying), table.source)
     fitted.notes.extend(table.runtime.notes)
     return fitted

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import polars as pl
 
@@ -10,8 +10,6 @@ from fastclean.columns.names import HIDDEN, pick
 from fastclean.engine.table import Chunk
 from fastclean.rules.base import Change, Drop, Flag
 from fastclean.rules.program import Program
-
-S = TypeVar("S")
 
 
 @dataclass(frozen=True)
@@ -40,7 +38,7 @@ class Traced:
     """In the order of `Program.traces`."""
 
     @classmethod
-    def of(cls, chunk: Chunk, program: Program) -> "Traced":
+    def of(cls, chunk: Chunk, program: Program) -> Traced:
         frame = program.apply(chunk.frame.lazy(), chunk.height, traced=True).collect(
             engine="in-memory"
         )
@@ -57,7 +55,7 @@ class Traced:
         return cls(chunk.index, chunk.frame, after, keep, events)
 
 
-class Watcher(Protocol[S]):
+class Watcher[S](Protocol):
     """Follows the pass that writes the output."""
 
     @property

@@ -81,7 +81,7 @@ class _Suspect:
         apart = gap >= 5 * step
         piled = rows >= max(3, 4 * median(self.counts[:_NEIGHBOURS].tolist()))
         varied = len(self.others) >= 2 * _NEIGHBOURS
-        lone_sign = value < 0 <= self.others.min()
+        lone_sign = value < 0 <= float(self.others.min())
         if _is_nines(value):
             is_price_list = value > 0 and sum(_digits(v)[-1] == "9" for v in near) > len(near) / 2
             remote = gap >= (span / 2 if apart and abs(value) > 100 else max(span, 3 * step))

@@ -5,7 +5,6 @@ import itertools
 import math
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -26,9 +25,6 @@ from fastclean.rules.program import Program, Trace
 from fastclean.stats.shapes import Cloud, Draw, Strip
 from fastclean.steps.base import Step, names
 from fastclean.steps.impute import Filling
-
-K = TypeVar("K")
-V = TypeVar("V")
 
 EXAMPLES = 3
 _DRAWN = 50_000
@@ -54,7 +50,7 @@ class Extent:
     most: float
 
     @classmethod
-    def of(cls, values: Floats) -> "Extent":
+    def of(cls, values: Floats) -> Extent:
         missing = int(np.count_nonzero(np.isnan(values)))
         least, most = (
             np.fmin.reduce(values, initial=np.inf),
@@ -69,7 +65,7 @@ class Extent:
             mean = float((values / len(values)).sum())
         return cls(missing, len(values), float(least), mean, float(most))
 
-    def then(self, later: "Extent") -> "Extent":
+    def then(self, later: Extent) -> Extent:
         count = self.count + later.count
         share = later.count / max(count, 1)
         mean = self.mean * (1 - share) + later.mean * share
@@ -154,7 +150,7 @@ class Effects:
         _merge(self.seen.clouds, state.clouds, Cloud.then)
 
 
-def _merge(earlier: dict[K, V], later: dict[K, V], join: Callable[[V, V], V]) -> None:
+def _merge[K, V](earlier: dict[K, V], later: dict[K, V], join: Callable[[V, V], V]) -> None:
     for key, value in later.items():
         earlier[key] = join(earlier[key], value) if key in earlier else value
 

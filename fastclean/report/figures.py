@@ -29,7 +29,7 @@ def histograms(scale: Scale, series: Mapping[str, Histogram], *, shares: bool = 
     """One histogram, or an outline over a filled one. `shares` scales each to its own total."""
     figure, axes = _blank(scale.axis.column, right=0.9 if scale.dtype.is_temporal() else 0.96)
     for index, (label, each) in enumerate(series.items()):
-        total = each.counts.sum() + each.below + each.above
+        total = float(each.counts.sum()) + each.below + each.above
         if beyond := each.below + each.above:
             label = f"{label} ({words.share(beyond, total)} not shown)"
         colour = GREY if len(series) > 1 else BLUE

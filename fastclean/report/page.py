@@ -23,7 +23,7 @@ class Picture:
     description: str
 
     @classmethod
-    def of(cls, figure: Figure, description: str) -> "Picture":
+    def of(cls, figure: Figure, description: str) -> Picture:
         """As an image, in which nothing can run. The browser draws the text, in any script."""
         file = io.BytesIO()
         style = {"svg.fonttype": "none", "svg.hashsalt": "fastclean"}

@@ -26,6 +26,7 @@ from fastclean.report.columns import Column, describe
 from fastclean.report.findings import Finding, find
 from fastclean.report.suggestions import Adviser, Suggestion, toml
 from fastclean.stats.patterns import count_patterns
+lazy from fastclean.report.profile_page import profile_page
 
 _MOST_PATTERNS = 10_000
 _NUMBERS = ["min", "q1", "median", "q3", "max", "mean", "sd", "mad"]
@@ -89,8 +90,6 @@ class Profile:
         return toml(self._suggestions)
 
     def to_html(self) -> str:
-        from fastclean.report.profile_page import profile_page
-
         return profile_page(self)
 
     def write_html(self, path: PathLike) -> None:

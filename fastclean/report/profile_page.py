@@ -1,7 +1,6 @@
 """The page of a profile. However wide the table, it has only a few figures."""
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,15 +8,13 @@ from fastclean.report import figures, words
 from fastclean.report.columns import Column
 from fastclean.report.findings import LEAST_DISTINCT, Finding, Kind, by_kind
 from fastclean.report.page import Picture, render
-
-if TYPE_CHECKING:
-    from fastclean.report.profile import Profile
+lazy from fastclean.report.profile import Profile
 
 _CLOSER = 4
 _VISIBLE = (Kind.MISSING_CODE, Kind.OUTLIERS, Kind.NEGATIVES, Kind.SKEW)
 
 
-def profile_page(profile: "Profile") -> str:
+def profile_page(profile: Profile) -> str:
     noted: dict[str | None, list[Finding]] = {}
     for finding in profile.found:
         noted.setdefault(finding.column, []).append(finding)
@@ -38,7 +35,7 @@ def profile_page(profile: "Profile") -> str:
     )
 
 
-def _closer(profile: "Profile") -> list[Column]:
+def _closer(profile: Profile) -> list[Column]:
     """The columns most worth drawing: the worst of each kind first, and then the next worst."""
     groups = by_kind(profile.found)
     ranks: Mapping[str | None, tuple[int, int]] = {
@@ -73,4 +70,4 @@ def _spark(column: Column) -> list[int]:
     if not column.quantity or column.distinct == 1:
         return []
     counts = column.quantity.real.histogram.counts
-    return [int(height) for height in np.ceil(20 * counts / max(counts.max(), 1))]
+    return [int(height) for height in np.ceil(20 * counts / counts.max(initial=1))]

@@ -4,7 +4,7 @@ import re
 import textwrap
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from fastclean.columns.text import printable
 from fastclean.recipe.formats import recipe_text
@@ -21,8 +21,6 @@ from fastclean.steps.impute import Impute
 from fastclean.steps.outliers import MadOutliers
 from fastclean.steps.ranges import ValidRange
 from fastclean.steps.to_number import ToNumber
-
-K = TypeVar("K", bound=Hashable)
 
 _ARRAY = re.compile(r"\[\n((?:    .*,\n)+)\]")
 _ARRAY_WIDTH = 84
@@ -162,7 +160,9 @@ class Adviser:
         found = {finding.column for finding in self._findings.get(kind, [])}
         return [name for name in self._columns if name in found]
 
-    def _grouped(self, kind: Kind, key: Callable[[Column], K]) -> dict[K, list[Column]]:
+    def _grouped[K: Hashable](
+        self, kind: Kind, key: Callable[[Column], K]
+    ) -> dict[K, list[Column]]:
         groups: dict[K, list[Column]] = {}
         for name in self._names(kind):
             groups.setdefault(key(self._columns[name]), []).append(self._columns[name])

@@ -16,6 +16,7 @@ from fastclean.columns.names import col
 from fastclean.kernels import wants_kernel
 from fastclean.rules.base import Add, Edit, Rule, Statistic
 from fastclean.rules.blocks import map_blocks
+lazy from fastclean.kernels.bins import bin_indexes
 
 Output = Literal["index", "label", "mean", "median"]
 
@@ -84,8 +85,6 @@ def bin_of(values: Floats, edges: Floats) -> NDArray[np.int32]:
     """Bins are closed on the right. NaN gets -1."""
     if not wants_kernel(8 * len(values)):
         return np.where(np.isnan(values), -1, edges.searchsorted(values)).astype(np.int32)
-    from fastclean.kernels.bins import bin_indexes
-
     return bin_indexes(values, edges)
 
 

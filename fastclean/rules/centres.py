@@ -9,6 +9,7 @@ import polars as pl
 from fastclean.columns.axis import Axis, to_floats
 from fastclean.columns.names import HIDDEN
 from fastclean.rules.base import Add, Drop, Edit, Flag, Let, Rule, Statistic
+lazy from fastclean.kernels.centres import distances
 
 _DISTANCE = HIDDEN + "distance"
 
@@ -43,8 +44,6 @@ class Centres(Rule, frozen=True):
         ]
 
     def _distances(self, features: Sequence[pl.Series]) -> pl.Series:
-        from fastclean.kernels.centres import distances
-
         if not self.centres:
             return pl.repeat(None, len(features[0]), dtype=pl.Float64, eager=True)
         model = (np.array(values) for values in [self.mean, self.scale, self.centres])

@@ -11,6 +11,8 @@ from fastclean.columns.axis import Floats
 from fastclean.rules.notation import PLACEHOLDER, DecimalMark, Form, form_of, numeral_pattern
 from fastclean.rules.reading import Reading
 from fastclean.rules.views import Text
+lazy from fastclean.kernels.numerals import find_patterns, read_digits
+lazy from fastclean.kernels.views import INLINE
 
 # One product or quotient of two exact floats gives the nearest float.
 _MOST_DIGITS, _HIGHEST_POWER = 15, 22
@@ -27,8 +29,6 @@ class _Layout(NamedTuple):
 
 def by_pattern(cells: pl.Series, decimal: DecimalMark) -> Reading:
     """Reads the cells that are short, and have few enough digits."""
-    from fastclean.kernels.numerals import find_patterns, read_digits
-
     text = Text(cells)
     places, firsts, rows = find_patterns(text.views)
     common = np.sort(np.argsort(-rows, kind="stable")[:_MOST_LAYOUTS]).tolist()
@@ -49,15 +49,11 @@ def by_pattern(cells: pl.Series, decimal: DecimalMark) -> Reading:
 
 def layout_of(example: str, decimal: DecimalMark) -> _Layout | None:
     """None unless every cell of the example's pattern is read alike, and by its digits alone."""
-    from fastclean.kernels.views import INLINE
-
     return None if len(example) > 2 * INLINE else _layout(_LIKE_ONE.sub("1", example), decimal)
 
 
 @functools.lru_cache(maxsize=4096)
 def _layout(example: str, decimal: DecimalMark) -> _Layout | None:
-    from fastclean.kernels.views import INLINE
-
     match, encoded = re.search(numeral_pattern(decimal), example), example.encode()
     if len(encoded) > 2 * INLINE or (not match and "inf" in example.lower()):
         return None

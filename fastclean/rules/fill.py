@@ -122,7 +122,7 @@ def as_cells(values: pl.Series, name: str, dtype: pl.DataType) -> pl.Series:
             same_kind = given.is_numeric() == dtype.is_numeric() and not is_label(dtype)
             zoned = getattr(dtype, "time_zone", None) is not None
             fits = same_kind and (zoned or cast.cast(given).equals(values))
-    except (pl.exceptions.PolarsError, ValueError):
+    except pl.exceptions.PolarsError, ValueError:
         fits = False
     if not fits:
         raise ColumnError(

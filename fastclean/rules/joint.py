@@ -10,6 +10,8 @@ from fastclean.columns.axis import Axis, Floats, to_floats
 from fastclean.kernels import wants_kernel
 from fastclean.rules.base import Edit, Rule, Statistic, flag_or_drop
 from fastclean.rules.blocks import map_blocks
+lazy from fastclean.kernels.distance import distances_from
+lazy from fastclean.kernels.jit import addresses
 
 
 @dataclass(frozen=True)
@@ -37,9 +39,6 @@ class Distance:
         """Both ways do the same arithmetic, so chunk sizes do not show in the result."""
         centre, factors = np.array(self.centre), 1 / np.array(self.scale)
         if wants_kernel(len(features) * len(features[0])):
-            from fastclean.kernels.distance import distances_from
-            from fastclean.kernels.jit import addresses
-
             return distances_from(addresses(features), len(features[0]), centre, factors)
         with np.errstate(over="ignore", invalid="ignore"):
             squares = (((x - at) * by) ** 2 for x, at, by in zip(features, centre, factors))

@@ -158,7 +158,7 @@ class Program:
         default_factory=dict, init=False, repr=False, compare=False
     )
 
-    def then(self, step: int, rule: Rule) -> "Program":
+    def then(self, step: int, rule: Rule) -> Program:
         block = Block(step, rule.edits(self.schema), isinstance(rule, MarkingRule), rule.numbered)
         return Program(self.input_schema, (*self.blocks, block))
 

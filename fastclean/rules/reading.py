@@ -35,7 +35,7 @@ class Reading:
         """Whether each cell's form meets a condition."""
         return pl.Series(np.array([*map(condition, self.forms)], dtype=bool).take(self.places))
 
-    def completed(self, unread: Integers, rest: "Reading") -> "Reading":
+    def completed(self, unread: Integers, rest: Reading) -> Reading:
         """With the reading of the cells in the rows `unread`."""
         places = self.places.astype(np.int64)
         places[unread] = len(self.forms) + rest.places.astype(np.int64)

@@ -14,6 +14,7 @@ from fastclean.rules.bins import bin_of
 from fastclean.stats.moments import finite
 from fastclean.stats.ranks import Hinge, Quantile
 from fastclean.stats.whole import quantiles_of
+lazy from fastclean.kernels.bins import bin_totals
 
 
 def equal_depth(axes: Sequence[Axis], bins: int, context: Context) -> Fit[list[Floats | None]]:
@@ -93,8 +94,6 @@ class _Totals(Reduction[Floats]):
     def reduce(self, chunk: Chunk) -> Floats:
         values, edges = self.axis.numbers(chunk.frame), np.array(self.edges)
         if wants_kernel(2 * len(values)):
-            from fastclean.kernels.bins import bin_totals
-
             return bin_totals(values, bin_of(values, edges), len(edges) + 1)
         values = finite(values)
         bins = bin_of(values, edges)

@@ -5,6 +5,8 @@ import functools
 import threading
 from typing import Any
 
+lazy from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
+
 
 class _SingleThreaded(contextlib.ContextDecorator):
     """The engine has threads of its own, and the number that BLAS starts shows in its sums.
@@ -17,8 +19,6 @@ class _SingleThreaded(contextlib.ContextDecorator):
 
     @functools.cached_property
     def _libraries(self) -> Any:
-        from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
-
         return ThreadpoolController()
 
     def __enter__(self) -> None:

@@ -51,7 +51,7 @@ def repeated_keys(table: Table, keys: tuple[str, ...], match_missing: bool) -> p
 
 
 def _by_key(
-    pieces: Iterable[tuple[Part, float]], grouping: "_Grouping", runtime: Runtime
+    pieces: Iterable[tuple[Part, float]], grouping: _Grouping, runtime: Runtime
 ) -> list[list[Part]]:
     """The chunks' groups in buckets that each fit in memory, with any one key in one bucket."""
     budget = runtime.budget

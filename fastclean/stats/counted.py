@@ -31,7 +31,7 @@ class Counted(Population):
     """The true one, where the values are only stand-ins."""
 
     @classmethod
-    def of(cls, values: Floats, counts: Integers, spread: Spread | None = None) -> "Counted":
+    def of(cls, values: Floats, counts: Integers, spread: Spread | None = None) -> Counted:
         order = values.argsort(kind="stable")  # which is quick on a few sorted runs
         return cls(values[order], counts[order], spread)
 
@@ -52,7 +52,7 @@ class Counted(Population):
         mean, sd = spread.mean * unit, spread.sd * unit
         return known((np.array([spread.count]), np.array([mean]), np.array([sd])))
 
-    def deviations(self, centre: Floats, *, nonzero: bool = False) -> "Counted":
+    def deviations(self, centre: Floats, *, nonzero: bool = False) -> Counted:
         with np.errstate(over="ignore"):
             distances = np.minimum(np.abs(self.values - centre), np.finfo(np.float64).max)
         kept = distances > 0 if nonzero else slice(None)

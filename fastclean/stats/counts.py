@@ -51,7 +51,7 @@ class Tally:
             if self.size > self.allowance / 2 and self.frames[0].height > _MOST_BUCKETS:
                 self._spill()
 
-    def merged(self, later: "Tally") -> "Tally":
+    def merged(self, later: Tally) -> Tally:
         """With one chunk's tally, which has not spilled."""
         for frame in later.frames:
             self.add(frame)
@@ -144,7 +144,7 @@ class GroupLimit:
     allowance: int
 
     @classmethod
-    def of(cls, by: tuple[str, ...], columns: int, context: Context) -> "GroupLimit":
+    def of(cls, by: tuple[str, ...], columns: int, context: Context) -> GroupLimit:
         return cls(by, columns, context.allowance * (len(by) + columns))
 
     def allows(self, groups: int, key_bytes: float) -> bool:

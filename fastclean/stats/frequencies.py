@@ -33,7 +33,7 @@ class Frequencies:
     complete: bool = True
 
     @classmethod
-    def of(cls, ordered: Floats) -> "Frequencies":
+    def of(cls, ordered: Floats) -> Frequencies:
         """Of sorted values, which have their NaNs at the end."""
         present = int(ordered.searchsorted(np.nan))
         is_new = ordered[1:present] != ordered[: max(present - 1, 0)]
@@ -44,7 +44,7 @@ class Frequencies:
             values, counts = runs(np.r_[ordered[: starts[0]], ordered[starts[1] : present]])
         return cls(values, counts, present, len(ordered) - present, complete)
 
-    def then(self, later: "Frequencies") -> "Frequencies":
+    def then(self, later: Frequencies) -> Frequencies:
         complete = self.complete and later.complete
         a, b = (self, later) if complete else (self.ends(), later.ends())
         values, counts = np.concatenate([a.values, b.values]), np.concatenate([a.counts, b.counts])
@@ -61,17 +61,17 @@ class Frequencies:
     def distinct(self) -> int | None:
         return len(self.values) if self.complete else None
 
-    def ends(self) -> "Frequencies":
+    def ends(self) -> Frequencies:
         if len(self.values) <= 2 * ENDS:
             return self
         kept = np.r_[:ENDS, -ENDS:0]
         return replace(self, values=self.values[kept], counts=self.counts[kept], complete=False)
 
-    def where(self, kept: np.typing.NDArray[np.bool_]) -> "Frequencies":
+    def where(self, kept: np.typing.NDArray[np.bool_]) -> Frequencies:
         present = self.present - int(self.counts[~kept].sum())
         return replace(self, values=self.values[kept], counts=self.counts[kept], present=present)
 
-    def finite(self) -> "Frequencies":
+    def finite(self) -> Frequencies:
         all_finite = len(sorted_finite(self.values)) == len(self.values)
         return self if all_finite else self.where(np.isfinite(self.values))
 

@@ -34,7 +34,7 @@ class Held(Population):
     sizes: Integers
 
     @classmethod
-    def of(cls, values: Floats, rows: Integers) -> "Held":
+    def of(cls, values: Floats, rows: Integers) -> Held:
         """Each group in turn has so many `rows`. It takes `values` for its own."""
         usable, stops = np.isfinite(values), rows.cumsum()
         starts = stops - rows
@@ -92,7 +92,7 @@ class Held(Population):
         centred = self._less(pivot)
         return pivot, self._sums(centred) / self.sizes, centred
 
-    def deviations(self, centre: Floats, *, nonzero: bool = False) -> "Held":
+    def deviations(self, centre: Floats, *, nonzero: bool = False) -> Held:
         with np.errstate(over="ignore", invalid="ignore"):
             distances = replace(self, values=magnitude(self._less(centre)))
         if not nonzero:

@@ -5,6 +5,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fastclean.columns.missing import nulls_as_nan
+lazy from fastclean.kernels.groups import Directory
 
 Words = NDArray[np.uint64]
 Ids = NDArray[np.uint32]
@@ -20,8 +21,6 @@ def number_keys(keys: pl.DataFrame, expected: int) -> tuple[Ids, pl.DataFrame, W
 
     The 128 bits of hash are what identifies a key from one chunk to the next.
     """
-    from fastclean.kernels.groups import Directory
-
     keys = pl.DataFrame([nulls_as_nan(key) for key in keys])
     directory = Directory(min(expected, keys.height))
     words = _own_words([key.alias("") for key in keys])

@@ -14,6 +14,7 @@ from fastclean.engine.runtime import Runtime
 from fastclean.engine.table import Chunk
 from fastclean.stats.population import Measured, Population
 from fastclean.stats.whole import measure_each
+lazy from fastclean.kernels.centres import assign, settle, spread_out, tiled
 
 _START_ROWS = 2**13
 _SAMPLE_CELLS = 2**19
@@ -45,7 +46,7 @@ def kmeans(axes: tuple[Axis, ...], k: int, seed: int, context: Context) -> Fit[C
     mean = np.where(count > 0, mean, 0.0)
     scale = np.where(sd >= np.finfo(float).tiny, sd, 1.0)  # kernels multiply by its inverse
     wanted = max(_SAMPLE_CELLS // len(axes), _START_ROWS)
-    draw = _Draw(axes, mean, scale, wanted / max(count.min(), 1), seed)
+    draw = _Draw(axes, mean, scale, wanted / max(int(count.min()), 1), seed)
     points = np.concatenate((yield from ask(draw)), axis=1)
     if draw.share < 1 and points.shape[1] < wanted // 16:  # few rows are complete
         draw = replace(draw, share=draw.share * wanted / max(points.shape[1], 16))
@@ -71,8 +72,6 @@ def _spread(population: Population) -> Fit[Measured]:
 
 def _search(points: Floats, k: int, seed: int, runtime: Runtime) -> Floats:
     """The best centres for a sample, whose rows are the columns of `points`."""
-    from fastclean.kernels.centres import settle, tiled
-
     width, size = points.shape
     # Plain clusters show in a few rows of a wide table. If the starts disagree, they see more.
     fewest = min(max(_SAMPLE_CELLS // width, _ROWS_PER_CLUSTER * k), _START_ROWS)
@@ -93,8 +92,6 @@ def _search(points: Floats, k: int, seed: int, runtime: Runtime) -> Floats:
 
 def _starts(points: Floats, k: int, seed: int, runtime: Runtime, whole: bool) -> list[_Found]:
     """The best first. On the `whole` sample nothing refines them later, so they try harder."""
-    from fastclean.kernels.centres import settle, spread_out, tiled
-
     (width, size), tiles, random = points.shape, tiled(points), np.random.default_rng(seed)
 
     def start(draws: Floats) -> _Found:
@@ -169,8 +166,6 @@ class _Assign(Reduction[_Totals]):
         return tuple(axis.column for axis in self.axes)
 
     def reduce(self, chunk: Chunk) -> _Totals:
-        from fastclean.kernels.centres import assign
-
         columns = [axis.numbers(chunk.frame) for axis in self.axes]
         return assign(columns, self.mean, self.scale, self.centres)
 

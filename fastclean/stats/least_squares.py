@@ -65,7 +65,7 @@ class Factor:
     triangle: Floats
 
     @classmethod
-    def of(cls, columns: Sequence[Floats]) -> "Factor":
+    def of(cls, columns: Sequence[Floats]) -> Factor:
         rows = len(columns[0])
         large = rows >= _FEW_ROWS or rows * len(columns) >= _FEW_CELLS
         if large and (factor := cls._by_products(columns)):
@@ -82,7 +82,7 @@ class Factor:
 
     @classmethod
     @single_threaded
-    def _by_products(cls, columns: Sequence[Floats]) -> "Factor | None":
+    def _by_products(cls, columns: Sequence[Floats]) -> Factor | None:
         """Many times faster than QR, but it squares the condition number."""
         if not (found := centred_products(columns)) or not np.isfinite(found[2]).all():
             return None
@@ -106,10 +106,10 @@ class Factor:
         return sizes
 
     @classmethod
-    def merged(cls, factors: Iterable["Factor"]) -> "Factor":
+    def merged(cls, factors: Iterable[Factor]) -> Factor:
         return functools.reduce(cls.merge, factors)
 
-    def merge(self, other: "Factor") -> "Factor":
+    def merge(self, other: Factor) -> Factor:
         rows = self.rows + other.rows
         if not (self.count and other.count):
             return replace(self if self.count else other, rows=rows)

@@ -10,6 +10,7 @@ from fastclean.columns.axis import Axis, Floats, Numbers, with_validity
 from fastclean.engine.questions import Reduction
 from fastclean.engine.table import Chunk
 from fastclean.kernels import wants_kernel
+lazy from fastclean.kernels.moments import lane_sums
 
 _LANES = 256
 _Validity = NDArray[np.uint8] | None
@@ -73,8 +74,6 @@ def _first(values: Floats, validity: _Validity) -> float | None:
 def _lane_sums(values: Floats, validity: _Validity, centre: float) -> Floats:
     """Value i goes to lane i mod `_LANES`, which fixes the order of additions in both forms."""
     if validity is not None or wants_kernel(len(values)):
-        from fastclean.kernels.moments import lane_sums
-
         return lane_sums(values, validity, centre, _LANES)
     rows = np.concatenate([values, np.full(-len(values) % _LANES, np.nan)]).reshape(-1, _LANES)
     usable = np.isfinite(rows)

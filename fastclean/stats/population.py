@@ -32,7 +32,7 @@ class Population(ABC):
         """The count, mean and standard deviation."""
 
     @abstractmethod
-    def deviations(self, centre: Floats, *, nonzero: bool = False) -> "Population":
+    def deviations(self, centre: Floats, *, nonzero: bool = False) -> Population:
         """The absolute deviations from `centre`, or only those that are not zero."""
 
     def _mean(self) -> Fit[tuple[Integers, Floats]]:

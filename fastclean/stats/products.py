@@ -7,6 +7,7 @@ import numpy as np
 from fastclean.columns.axis import Floats
 from fastclean.kernels import wants_kernel
 from fastclean.stats.blas import single_threaded
+lazy from fastclean.kernels.moments import add_lane_products
 
 _SPOTS = np.arange(64) * 0.6180339887 % 1  # spread evenly, in step with no pattern of gaps
 _MOST_CANCELLED = 16
@@ -40,8 +41,6 @@ def _products(columns: Sequence[Floats], centre: Floats) -> Floats:
     # Lanes fix the order of additions, so that the kernel and the plain form give the same bits.
     lanes = np.zeros((width, width, _BLOCK[1]))
     if wants_kernel(rows * width * width // 2):
-        from fastclean.kernels.moments import add_lane_products
-
         add_lane_products(columns, centre, lanes)
     else:
         padded = rows + -rows % (_BLOCK[0] * _BLOCK[1])

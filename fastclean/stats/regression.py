@@ -4,7 +4,7 @@ import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -17,7 +17,6 @@ from fastclean.stats.blas import single_threaded
 from fastclean.stats.least_squares import LARGEST, Factor, Factorise, blocks_of, triangle_of
 from fastclean.stats.terms import Term, contrasts, dropped_note, term_name
 
-T = TypeVar("T")
 Family = Literal["gaussian", "binomial"]
 Ask = Callable[[Reduction[Any]], Fit[Any]]
 
@@ -40,7 +39,7 @@ class Estimates:
 
 
 @dataclass(frozen=True)
-class Within(Reduction[T]):
+class Within[T](Reduction[T]):
     """A reduction of only the rows where `column` is `value`."""
 
     reduction: Reduction[T]

@@ -18,6 +18,7 @@ from fastclean.columns.axis import Axis, Floats, Integers, Numbers, with_validit
 from fastclean.engine.questions import Compute, Fit, Reduction, ask
 from fastclean.engine.table import Chunk
 from fastclean.kernels import wants_kernel
+lazy from fastclean.kernels.windows import census
 
 Window = tuple[float, float]
 """Both ends are inside."""
@@ -39,7 +40,7 @@ class Spans:
     """The largest float in each span. Where that is also its first, counting it is enough."""
 
     @classmethod
-    def of(cls, windows: Iterable[Window], ties: Iterable[float]) -> "Spans":
+    def of(cls, windows: Iterable[Window], ties: Iterable[float]) -> Spans:
         """Spans that keep what is in the windows, but for the `ties`, which are only counted."""
         ends = np.clip([*merged(windows), *((tie, tie) for tie in ties)], -_LARGEST, _LARGEST)
         with np.errstate(over="ignore"):
@@ -52,7 +53,7 @@ class Spans:
         return cls(edges, (open_windows > 0) & (first < last), last)
 
     @classmethod
-    def around(cls, windows: Iterable[Window], sample: Floats) -> "Spans":
+    def around(cls, windows: Iterable[Window], sample: Floats) -> Spans:
         """With the values that a sorted sample shows to be common as the ties."""
         windows, run = merged(windows), max(len(sample) // _COMMON, 1)
         spaced = sample[::run]
@@ -62,8 +63,6 @@ class Spans:
     def census(self, numbers: Numbers, frame: pl.DataFrame) -> tuple[Integers, Floats]:
         """How many values are below each edge, and the values in the spans that are kept."""
         if wants_kernel(2 * frame.height):
-            from fastclean.kernels.windows import census
-
             if isinstance(numbers, Axis):
                 return census(self.edges, self.is_kept, *with_validity(numbers.series(frame)))
             return census(self.edges, self.is_kept, numbers.numbers(frame))

@@ -31,7 +31,7 @@ class Histogram:
     above: float
 
     @classmethod
-    def from_ranks(cls, edges: Floats, ranks: Floats | Integers, total: float) -> "Histogram":
+    def from_ranks(cls, edges: Floats, ranks: Floats | Integers, total: float) -> Histogram:
         """`ranks` counts the values that are less than each edge."""
         return cls(edges, np.diff(ranks) * 1.0, float(ranks[0]), float(total - ranks[-1]))
 
@@ -66,7 +66,7 @@ class Draw:
     """How many rows each stands for."""
 
     @classmethod
-    def of(cls, values: Floats, weight: float) -> "Draw":
+    def of(cls, values: Floats, weight: float) -> Draw:
         values = finite(values)
         return cls(values, np.full(len(values), weight))
 
@@ -74,12 +74,12 @@ class Draw:
     def is_exact(self) -> bool:
         return bool((self.weights == 1).all())
 
-    def then(self, later: "Draw", size: int) -> "Draw":
+    def then(self, later: Draw, size: int) -> Draw:
         both = Draw(np.r_[self.values, later.values], np.r_[self.weights, later.weights])
         if len(both.values) <= 2 * size:
             return both
         values = both.quantiles((np.arange(size) + 0.5) / size)
-        return Draw.of(values, both.weights.sum() / size)
+        return Draw.of(values, float(both.weights.sum()) / size)
 
     def quantiles(self, shares: Floats) -> Floats:
         found: Floats = np.quantile(
@@ -103,13 +103,13 @@ class Cloud:
     """How many each point stands for."""
 
     @classmethod
-    def of(cls, x: Floats, y: Floats, chosen: NDArray[np.bool_]) -> "Cloud":
+    def of(cls, x: Floats, y: Floats, chosen: NDArray[np.bool_]) -> Cloud:
         places = np.flatnonzero(chosen & np.isfinite(x) & np.isfinite(y))
         firsts = np.arange(0, len(places), len(places) // _CLOUD + 1)
         points = np.stack([x[places[firsts]], y[places[firsts]]])
         return cls(points, np.diff(firsts, append=len(places)))
 
-    def then(self, later: "Cloud") -> "Cloud":
+    def then(self, later: Cloud) -> Cloud:
         rows = np.r_[self.rows, later.rows]
         stretches = (rows.cumsum() - rows) // (rows.sum() // _CLOUD + 1)
         firsts = np.unique(stretches, return_index=True)[1]
@@ -127,14 +127,14 @@ class Strip:
     height: int
 
     @classmethod
-    def of(cls, values: Floats, table_rows: int | None) -> "Strip":
+    def of(cls, values: Floats, table_rows: int | None) -> Strip:
         step = max(1, max(table_rows or 0, len(values)) // _STRETCHES)
         rows = np.arange(0, len(values), step)
         return cls(
             rows, np.fmin.reduceat(values, rows), np.fmax.reduceat(values, rows), len(values)
         )
 
-    def then(self, later: "Strip") -> "Strip":
+    def then(self, later: Strip) -> Strip:
         rows = np.concatenate([self.rows, later.rows + self.height])
         low, high = np.concatenate([self.low, later.low]), np.concatenate([self.high, later.high])
         height = self.height + later.height

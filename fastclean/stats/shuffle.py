@@ -7,7 +7,6 @@ Groups with neighbouring hashes are then one stretch of each chunk, which any wo
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -24,9 +23,9 @@ from fastclean.files.source import ChunkSize, Part, Source
 from fastclean.stats.counts import GroupLimit
 from fastclean.stats.held import Held
 from fastclean.stats.keys import Ids, Words, number_keys
+lazy from fastclean.kernels import groups as kernels
 
-if TYPE_CHECKING:
-    from fastclean.kernels.groups import Directory
+type Directory = kernels.Directory  # as a field's type, the class itself would load Numba
 
 _BUCKET_ROWS = 2**15
 
@@ -42,10 +41,10 @@ class Piece:
     starts: Ids
     """Where each bucket starts among the runs and among the rows, and where the last ends."""
 
-    def between(self, first: int, last: int) -> "Piece":
+    def between(self, first: int, last: int) -> Piece:
         return Piece(self.runs, self.values, self.height, self.starts[[first, last + 1]])
 
-    def locate(self, wanted: "Directory") -> "_Stretch":
+    def locate(self, wanted: Directory) -> _Stretch:
         """Its runs, numbered by `wanted`, from the first that is there to the last."""
         (run, row), (end, _) = self.starts[[0, -1]].tolist()
         runs = np.empty((end - run, 3), dtype=np.uint64)
@@ -86,12 +85,10 @@ class Shuffled:
     rows: Integers
     """Of each group, missing values included."""
     bucket_bits: int
-    directory: "Directory | None" = None
+    directory: Directory | None = None
     key_bytes: float = 0
 
-    def absorb(self, later: "Shuffled") -> None:
-        from fastclean.kernels.groups import add_at
-
+    def absorb(self, later: Shuffled) -> None:
         self.directory = self.directory or _directory(self.hashes)
         ids, new = self.directory.number(*later.hashes.T)
         if len(new):
@@ -99,7 +96,7 @@ class Shuffled:
             self.key_bytes += self.keys[-1].estimated_size()
             self.hashes = self.directory.keys
             self.rows = np.concatenate([self.rows, np.zeros(len(new), dtype=np.int64)])
-        add_at(self.rows, ids, later.rows)
+        kernels.add_at(self.rows, ids, later.rows)
         self.pieces += later.pieces
 
     def key_frame(self) -> pl.DataFrame:
@@ -116,7 +113,7 @@ class Shuffled:
             yield order[start:stop]
             start = stop
 
-    def batch(self, groups: Integers) -> "Batch":
+    def batch(self, groups: Integers) -> Batch:
         first, last = (self.hashes[groups[[0, -1]], 0] >> (64 - self.bucket_bits)).tolist()
         pieces = [piece.between(first, last) for piece in self.pieces]
         return Batch(pieces, self.hashes[groups], self.rows[groups])
@@ -132,8 +129,6 @@ class Batch:
 
     def held(self, columns: int) -> Iterator[Held]:
         """The groups' values, one column at a time in the same memory."""
-        from fastclean.kernels.groups import append_runs
-
         stretches = self._stretches()
         starts = np.cumsum(self.rows) - self.rows
         values = np.empty(self.rows.sum())
@@ -142,7 +137,7 @@ class Batch:
             ends = starts.copy()
             for stretch, size in zip(stretches, rows):
                 read = stretch.piece.read(column, stretch.start, buffer[:size])
-                append_runs(read, stretch.groups, stretch.lengths, ends, values)
+                kernels.append_runs(read, stretch.groups, stretch.lengths, ends, values)
             yield Held(values, starts, ends - starts)
 
     def source(self, names: Sequence[str]) -> Source:
@@ -172,8 +167,6 @@ class _Shuffle(Reduction[Shuffled | None]):
         return tuple(dict.fromkeys(names))
 
     def reduce(self, chunk: Chunk) -> Shuffled:
-        from fastclean.kernels import groups as kernels
-
         frame, scratch = chunk.frame, chunk.scratch
         ids, distinct, hashes = number_keys(pick(frame, self.by), self.expected_groups)
         lengths, runs, starts = kernels.lay_out(ids, hashes[0], hashes[1], self.bucket_bits)
@@ -208,10 +201,8 @@ def shuffle(values: Sequence[Numbers], by: tuple[str, ...], context: Context) ->
     return shuffled
 
 
-def _directory(hashes: Words) -> "Directory":
-    from fastclean.kernels.groups import Directory
-
-    directory = Directory(len(hashes))
+def _directory(hashes: Words) -> Directory:
+    directory = kernels.Directory(len(hashes))
     directory.number(*hashes.T)
     return directory
 

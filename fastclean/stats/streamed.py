@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -18,8 +17,6 @@ from fastclean.stats.population import (
 )
 from fastclean.stats.ranks import MEDIAN, Quantile, neighbours
 from fastclean.stats.selection import Census, Spans, bracket, settle, survey
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -48,7 +45,7 @@ class Streamed(Population):
         spread = yield from ask(Moments(self.values, squares=False))
         return np.array([spread.count]), np.array([spread.mean if spread.count else math.nan])
 
-    def deviations(self, centre: Floats, *, nonzero: bool = False) -> "Streamed":
+    def deviations(self, centre: Floats, *, nonzero: bool = False) -> Streamed:
         return Streamed(_Deviation(self.values, centre.item(), nonzero), self.allowance)
 
     def median_and_mad(self) -> Fit[tuple[Integers, Floats, Floats]]:
@@ -69,7 +66,7 @@ class Streamed(Population):
         _, [mad] = yield from self.deviations(median).quantiles([MEDIAN])
         return count, median, mad
 
-    def _guess(self, from_sorted: Callable[[Floats], T]) -> Fit[T]:
+    def _guess[T](self, from_sorted: Callable[[Floats], T]) -> Fit[T]:
         rows = (yield from ask(Sample(self.values.columns))).frame
         guess = Compute(lambda: from_sorted(np.sort(finite(self.values.numbers(rows)))))
         return (yield from ask(guess))

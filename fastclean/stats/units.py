@@ -22,7 +22,7 @@ class Use:
     doubtful: str | None = None
     """A cell in which the unit may be a scale."""
 
-    def add(self, other: "Use") -> None:
+    def add(self, other: Use) -> None:
         self.rows += other.rows
         self.examples = [*dict.fromkeys(self.examples + other.examples)][:_EXAMPLES]
         self.doubtful = self.doubtful or other.doubtful

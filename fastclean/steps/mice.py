@@ -21,6 +21,7 @@ from fastclean.stats.columns import axis_of
 from fastclean.stats.terms import MAX_LABELS, has_labels, is_predictor, labels_of, too_many_labels
 from fastclean.steps.base import Footprint, Seed, names, nothing_to_learn, require, validated
 from fastclean.steps.impute import Filling
+lazy from fastclean.stats.mice.chains import Model, run_chains
 
 DEFAULT_LABELS = 50
 
@@ -133,8 +134,6 @@ class ImputeMice(Filling):
         return Footprint(self._modelled, changes, self._indicators(columns))
 
     def fit(self, context: Context) -> Fit[Rule]:
-        from fastclean.stats.mice.chains import Model, run_chains
-
         codings = yield from gather(self._coding(name, context) for name in self._modelled)
         models = [
             Model(coding, self._method(name, context.schema, coding.labels), self._predictors(name))

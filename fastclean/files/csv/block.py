@@ -16,6 +16,7 @@ from fastclean.files.csv.dialect import Dialect, among
 from fastclean.files.spans import interleaved, joined, positions
 from fastclean.files.text import CR, LF, BadText
 from fastclean.kernels import wants_kernel
+lazy from fastclean.kernels.text import regular_grid
 
 _MAGIC = (b"x", b"(", b"\x1f", b"\xef", b"\r")
 """At the start, Polars may take these for compression, a byte-order mark or nothing."""
@@ -45,11 +46,9 @@ class Block:
     known_edges: Edges | None = None
 
     @classmethod
-    def of(cls, data: bytes, dialect: Dialect, width: int, spare: int = 0) -> "Block":
+    def of(cls, data: bytes, dialect: Dialect, width: int, spare: int = 0) -> Block:
         """Drops blank rows, pads short ones, and trims up to `spare` empty fields from the rest."""
         if data.endswith(b"\n") and wants_kernel(len(data)):
-            from fastclean.kernels.text import regular_grid
-
             marks = ord(dialect.separator), ord(dialect.quote) if dialect.quote else -1
             codes, crlf = np.frombuffer(data, np.uint8), dialect.newline != "\n"
             ends, padded, coded = regular_grid(codes, width, *marks, crlf)
@@ -194,7 +193,7 @@ class _Records:
     widths: Integers
 
     @classmethod
-    def of(cls, data: bytes, dialect: Dialect) -> "_Records":
+    def of(cls, data: bytes, dialect: Dialect) -> _Records:
         if data and data[-1] not in (LF, CR):
             data += dialect.newline.encode()
         quoting, separator = dialect.quoting(data), ord(dialect.separator)

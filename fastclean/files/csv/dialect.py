@@ -26,7 +26,7 @@ class Dialect:
     def record_ends(self, data: bytes, line_ends: Integers) -> Integers:
         return self.quoting(data).outside(line_ends - 1) + 1
 
-    def quoting(self, data: bytes) -> "Quoting":
+    def quoting(self, data: bytes) -> Quoting:
         """Of data that starts with a record."""
         if self.quote is None or self.quote.encode() not in data:
             return Quoting(np.arange(0), strict=True)

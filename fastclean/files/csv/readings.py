@@ -52,7 +52,7 @@ class Reading:
     """The user's `null_values`."""
     why: str | None = None
     """Why it is text, if it came close to being something else."""
-    rivals: tuple["Reading", ...] = ()
+    rivals: tuple[Reading, ...] = ()
     """What it may yet turn out to be. A cell that does not fit one of them would tell."""
 
     def read(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:

@@ -106,9 +106,7 @@ class CsvSource(ParsedSource):
         hinted._survey_as_asked()
         return hinted
 
-    def _pieces(
-        self, start: Piece, size: int, rows: int = MAX_CHUNK_ROWS
-    ) -> Generator[Piece, None, None]:
+    def _pieces(self, start: Piece, size: int, rows: int = MAX_CHUNK_ROWS) -> Generator[Piece]:
         footer, last = self._options.skip_footer, b""
         ends = self.layout.dialect.record_ends
         for piece in self.file.pieces(start, ends, size, rows, footer or self.layout.footer):

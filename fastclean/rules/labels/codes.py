@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from fastclean.columns.axis import Integers
 from fastclean.kernels import wants_kernel
 from fastclean.rules.views import Text
+lazy from fastclean.kernels.codes import number_cells
 
 Codes = NDArray[np.uint32]
 
@@ -54,7 +55,7 @@ class Known:
         return _looked_up(text, self._distinct)
 
     @functools.cached_property
-    def _table(self) -> "_Table":
+    def _table(self) -> _Table:
         return _Table(self._distinct)
 
 
@@ -83,6 +84,4 @@ class _Table:
         return codes
 
     def _number(self, text: Text, known: int, adds: bool) -> Any:
-        from fastclean.kernels.codes import number_cells
-
         return number_cells(text.views, self._slots, self._keys, known, adds)

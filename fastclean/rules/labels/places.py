@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+lazy import pycountry
+
 from fastclean.errors import OptionError, did_you_mean
 from fastclean.rules.labels import everyday
 from fastclean.rules.labels.folding import words
@@ -51,8 +53,6 @@ def is_vocabulary(name: str) -> bool:
 @functools.cache
 def places(vocabulary: str) -> tuple[Place, ...]:
     """Of "countries", "us_states" or, for instance, "subdivisions:CA"."""
-    import pycountry
-
     if vocabulary == "countries":
         return tuple(map(_country, pycountry.countries))
     code = vocabulary.removeprefix(_SUBDIVISIONS).upper()
@@ -74,8 +74,6 @@ def places(vocabulary: str) -> tuple[Place, ...]:
 @functools.cache
 def world() -> tuple[Place, ...]:
     """Every country and subdivision, and a few cities."""
-    import pycountry
-
     cities = (
         Place(f"{country}-", name, frozenset([place_key(name)]), frozenset())
         for country, names in everyday.CITIES.items()

@@ -10,9 +10,12 @@ import msgspec
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+lazy from scipy.special import ndtri
 
 from fastclean.columns.axis import Floats, Integers
 from fastclean.rules.base import snake_case
+lazy from fastclean.kernels import chains
+lazy from fastclean.kernels.chains import leaves, match, uniforms
 
 Method = Literal["pmm", "norm", "cart"]
 
@@ -35,8 +38,6 @@ class Chances:
     rows: Integers
 
     def uniform(self) -> Floats:
-        from fastclean.kernels.chains import uniforms
-
         return uniforms(key_of(self.purpose), self.rows)
 
 
@@ -68,8 +69,6 @@ class Pool(Saved, frozen=True):
         return positions.dtype == np.uint16 and bool((positions < donors).all())
 
     def match(self, targets: Floats, chances: Chances) -> NDArray[Any]:
-        from fastclean.kernels.chains import match
-
         scores, donors = self._arrays
         assert len(scores) or not len(targets), "a row was sent to a pool without donors"
         return donors.take(match(scores, targets, chances.uniform(), NEAREST))
@@ -77,8 +76,6 @@ class Pool(Saved, frozen=True):
 
 def predict(coefficients: Any, design: Floats) -> Floats:
     """A row of predictions for each row of coefficients."""
-    from fastclean.kernels import chains
-
     return chains.predict(np.array(coefficients, order="C").reshape(-1, len(design)), design)
 
 
@@ -99,8 +96,6 @@ class Normal(_Sampler, frozen=True):
     sd: float
 
     def draw(self, design: Floats, donors: Floats, chances: Chances) -> Floats:
-        from scipy.special import ndtri
-
         drawn: Floats = predict(self.coefficients, design)[0] + self.sd * ndtri(chances.uniform())
         return drawn
 
@@ -195,8 +190,6 @@ class Tree(_Sampler, frozen=True):
         return nodes, self.threshold.to_numpy().astype(np.float64)
 
     def draw(self, design: Floats, donors: Floats, chances: Chances) -> Floats:
-        from fastclean.kernels.chains import leaves
-
         return donors.take(self.pool.match(leaves(*self._arrays, design), chances))
 
     def suits(self, terms: int, donors: int) -> bool:

@@ -15,6 +15,7 @@ from fastclean.columns.missing import is_label
 from fastclean.errors import ColumnError
 from fastclean.rules.fill import as_cells
 from fastclean.rules.mice.samplers import Chances, Purpose, Sampler, Saved
+lazy from fastclean.kernels.chains import design
 
 
 @dataclass(frozen=True)
@@ -167,8 +168,6 @@ class Rows:
     def design(
         self, layout: Layout, chain: int, places: NDArray[np.uint32] | None = None
     ) -> Floats:
-        from fastclean.kernels.chains import design
-
         places = np.arange(len(self.cells), dtype=np.uint32) if places is None else places
         coding = layout.firsts, layout.centres, layout.scales
         return design(self.cells, self.slots, self.fills[chain], places, *coding)

@@ -17,14 +17,13 @@ from fastclean.engine.table import Chunk
 from fastclean.rules.mice.samplers import Sampler
 from fastclean.rules.mice.variables import Layout, Rows
 from fastclean.stats.least_squares import blocks_of
+lazy from fastclean.kernels import chains
 
 _BLOCK_CELLS = 2**20
 
 
 def products(design: Floats, terms: slice | None = None) -> Floats:
     """Of some terms, or all, with every term."""
-    from fastclean.kernels import chains
-
     return chains.products(design if terms is None else design[terms], design, terms is None)
 
 

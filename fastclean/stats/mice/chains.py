@@ -7,7 +7,7 @@ that column's regression, so a turn visits only the rows whose cells it draws.
 import functools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,8 +26,6 @@ from fastclean.stats.mice.blocks import Block, Redraw, Start, Started, products_
 from fastclean.stats.mice.donors import ChooseDonors
 from fastclean.stats.mice.posteriors import Equation, draw_sampler
 from fastclean.stats.terms import dropped_note
-
-T = TypeVar("T")
 
 _THREADED_DONORS = 2000  # with fewer, threads would only queue for the interpreter
 
@@ -158,7 +156,9 @@ class _Chains:
         sums = self._map(visit, self._blocks, threaded=len(self._blocks) > 1)
         return functools.reduce(lambda a, b: (a[0] + b[0], a[1] + b[1]), sums)
 
-    def _map(self, work: Callable[[Any], T], items: Iterable[Any], threaded: bool) -> Iterable[T]:
+    def _map[T](
+        self, work: Callable[[Any], T], items: Iterable[Any], threaded: bool
+    ) -> Iterable[T]:
         if not threaded:
             return map(work, items)
         return self._context.runtime.run((functools.partial(work, i) for i in items), local=True)
