@@ -84,7 +84,7 @@ class Linear(Rule, frozen=True):
         usable = prediction.is_finite().fill_null(False)
         value = self.response.cell_expr(prediction, result)
         return [
-            Let(_PREDICTION, _total(parts)),
+            Let(_PREDICTION, pl.when(is_missing(name, dtype)).then(_total(parts))),
             *fill(name, dtype, value, result, self.indicator, usable),
             Flag(name, is_missing(name, dtype) & ~usable),
         ]
