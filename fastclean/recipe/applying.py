@@ -19,6 +19,11 @@ _FEW_ROWS = 2**13
 _FEW_KEYS = 2**13
 
 
+def is_small_frame(source: Source) -> bool:
+    """Whether cleaning it takes less time than Polars would to start a streaming plan."""
+    return isinstance(source, FrameSource) and source.frame.height < _FEW_ROWS
+
+
 def at_hand(plan: Plan, table: Table) -> Table:
     """A table in memory, with the columns that the steps read in a Polars frame."""
     if isinstance(table.source, FrameSource):

@@ -10,7 +10,7 @@ from fastclean.engine.table import Table
 from fastclean.errors import OptionError
 from fastclean.files.atomic import PathLike
 from fastclean.files.source import Source
-from fastclean.recipe.applying import at_hand, to_frame, to_plan
+from fastclean.recipe.applying import at_hand, is_small_frame, to_frame, to_plan
 from fastclean.recipe.fitting import Bound, prepare
 from fastclean.recipe.memo import Memo
 from fastclean.recipe.stages import Plan, plan
@@ -68,11 +68,13 @@ class Recipe:
 
         def job(table: Table) -> tuple[FittedRecipe, Any]:
             planned = self._plan(table.source)
-            table = at_hand(planned, table) if is_in_memory(data) else table
-            fitted = _fit(planned, table, applying=is_in_memory(data))
+            now = is_in_memory(data) or is_small_frame(table.source)
+            table = at_hand(planned, table) if now else table
+            fitted = _fit(planned, table, applying=now)
             bound = Bound(planned, fitted.completion(imputation).rules, table.source.schema)
-            if is_in_memory(data):
-                return fitted, to_frame(bound, table)
+            if now:
+                cleaned = to_frame(bound, table)
+                return fitted, cleaned if is_in_memory(data) else cleaned.lazy()
             # The source as the fit left it, with any dtypes that it had to widen.
             return fitted, to_plan(bound, table.source, split_options(options)[0])
 
