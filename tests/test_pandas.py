@@ -207,3 +207,35 @@ def test_many_rows_are_dropped_as_pandas_drops_them():
     cleaned = fc.Recipe(fc.DropMissing()).fit_transform(frame)
     pd.testing.assert_frame_equal(cleaned, frame.dropna())
     assert cleaned.attrs == frame.attrs
+
+
+@pytest.mark.parametrize("rows", [10, 2**17])
+def test_dropping_rows_keeps_every_dtype_and_the_index(rows):
+    numbers = np.arange(rows)
+    frame = pd.DataFrame({
+        "x": np.where(numbers % 3, numbers, np.nan),
+        "text": numbers.astype(str),
+        "objects": pd.Series(numbers.astype(str), dtype=object),
+        "nullable": pd.array(numbers, "Int64"),
+        "category": pd.Categorical(numbers % 4, [3, 2, 1, 0], ordered=True),
+        "day": numbers.astype("datetime64[s]"),
+        "zoned": pd.to_datetime(numbers, utc=True),
+    }).set_axis(pd.Index(numbers // 2, name="pair"))  # fmt: skip
+    frame.attrs["origin"] = "survey"
+    cleaned = fc.Recipe(fc.DropMissing("x")).fit_transform(frame)
+    pd.testing.assert_frame_equal(cleaned, frame.dropna())
+    assert cleaned.attrs == frame.attrs
+
+
+@pytest.mark.parametrize("rows", [4, 2**17])
+@pytest.mark.parametrize("columns", [["a"], ["b", "a"]])
+@pytest.mark.parametrize("code", [1, -1])
+def test_a_block_of_floats_is_cleaned_into_memory_of_its_own(rows, columns, code):
+    frame = pd.DataFrame(np.arange(2.0 * rows).reshape(-1, 2) // 2, columns=["a", "b"])
+    for table in [frame, frame[["a"]].copy(), frame[["a"]].assign(b=frame["b"].copy())]:
+        before, wanted = table.copy(), [name for name in columns if name in table]
+        cleaned = fc.Recipe(fc.MarkMissing(wanted, code)).fit_transform(table)
+        expected = table.replace(dict.fromkeys(wanted, code), np.nan)
+        pd.testing.assert_frame_equal(cleaned, expected)
+        cleaned.iloc[0] = 7
+        pd.testing.assert_frame_equal(table, before)

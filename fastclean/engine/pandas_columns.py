@@ -16,6 +16,9 @@ from fastclean.errors import ColumnError
 
 _MANY_ROWS = 2**14
 
+type Column = pd.Series | NDArray[Any]
+"""A column of a plain dtype goes as its array, which is far quicker to fetch and to slice."""
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -60,7 +63,9 @@ class Reading:
     def copies(self) -> bool:
         return self.arrow_type is not None or self.as_text or self.categories is not None
 
-    def read(self, column: pd.Series, nan_to_null: bool = True) -> pl.Series:
+    def read(self, column: Column, nan_to_null: bool = True) -> pl.Series:
+        if isinstance(column, np.ndarray) or not self.copies:
+            return pl.Series(np.asarray(column), nan_to_null=nan_to_null)
         if self.dtype == pl.Object:
             raise ColumnError(
                 f"column {column.name!r} mixes text with other cells that read the same, as '1' "
@@ -72,8 +77,6 @@ class Reading:
         if self.as_text:
             cells = zip(column.tolist(), column.isna().tolist())
             return pl.Series([None if gap else str(cell) for cell, gap in cells], dtype=pl.String)
-        if self.arrow_type is None:
-            return pl.Series(column.values, nan_to_null=nan_to_null)
         return pl.Series(pa.array(column, self.arrow_type, from_pandas=True))
 
 
@@ -126,7 +129,7 @@ def replacement(old: pd.Series, reading: Reading, cells: pl.Series) -> Any:
         return pd.arrays.ArrowExtensionArray(
             arrow.cast(dtype.pyarrow_dtype, safe=False) if same else arrow
         )
-    if is_plain(dtype) or not same:
+    if not same:
         return as_array(cells, nullable=getattr(dtype, "na_value", None) is pd.NA)
     if reading.categories is not None:
         return _categorical(dtype, reading.categories, cells)

@@ -9,21 +9,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import polars as pl
+from numpy.typing import NDArray
 
-from fastclean.columns.names import col, frame_of
-from fastclean.engine.pandas_columns import Reading, as_array, is_plain, replacement
+from fastclean.columns.names import col, frame_of, pick
+from fastclean.engine.pandas_columns import Column, Reading, as_array, is_plain, replacement
 from fastclean.engine.runtime import Runtime
 from fastclean.errors import ColumnError
 from fastclean.files.source import ChunkSize, FrameSource, Part, Source
 
 _PROBED_ROWS = 256
-_MANY_ROWS = 2**13
-_WORTH_THREADS = 2**20  # cells
+_LONG = 2**17  # rows, from which a column's own cost is lost in that of its cells
+_FEW_CELLS = 2**16
 
 
 @dataclass(eq=False)
 class _PandasPart(Part):
-    columns: dict[str, tuple[pd.Series, Reading]]
+    columns: dict[str, tuple[Column, Reading]]
     rows: int
     cheap = True
 
@@ -43,10 +44,10 @@ class PandasSource(Source):
         for place, label in enumerate(frame.columns.tolist()):
             if self._places.setdefault(str(label), place) != place:
                 raise ColumnError(f"two columns are called {str(label)!r}. Rename one.")
-        self._fetched: dict[str, pd.Series] = {}
+        self._fetched: dict[str, Column] = {}
         self._readings = {
             name: Reading.of(dtype, functools.partial(self._column, name))
-            for name, dtype in zip(self._places, frame.dtypes.tolist())
+            for name, dtype in zip(self._places, frame.dtypes.to_numpy())
         }
         self.schema = pl.Schema({n: r.dtype for n, r in self._readings.items()}, check_dtypes=False)
         self.categorical = frozenset(
@@ -57,6 +58,7 @@ class PandasSource(Source):
 
     def parts(self, size: ChunkSize, columns: Sequence[str]) -> Iterator[Part]:
         step = size.rows_at(self._row_bytes)
+        self._prefetch(columns)
         for start in range(0, self.rows, step):
             yield self._part(columns, slice(start, start + step))
 
@@ -70,60 +72,70 @@ class PandasSource(Source):
 
         def read(name: str) -> pl.Series:
             column, reading = self._column(name), self._readings[name]
-            if name in cells or reading.dtype.is_numeric():
+            if name in cells or isinstance(column, np.ndarray) or reading.dtype.is_numeric():
                 return reading.read(column, nan_to_null=False).alias(name)
             missing = np.asarray(column.array.isna())
             return pl.Series(np.ma.MaskedArray(missing.view(np.uint8), missing)).alias(name)
 
         names = [name for name in self._places if name in cells or name in gaps]
-        if 2 * len(names) > len(self._places):  # several times as fast as one by one
-            self._fetched = dict(zip(self._places, (column for _, column in self.frame.items())))
+        self._prefetch(names)
         copied = self.rows * any(self._readings[name].copies for name in names)
         return Converted(frame_of(runtime.each(read, names, copied), self.rows), self)
 
     def output(self, name: str, dtype: pl.DataType) -> pl.Expr:
         """A column to be `restored`. Nulls turn into NaN quickest while they are in cache."""
-        plain = name not in self._places or is_plain(self._column(name).dtype)
-        many = self.rows >= _MANY_ROWS
-        return col(name).fill_null(math.nan) if many and plain and dtype.is_float() else col(name)
+        worth_it = self.rows >= _LONG and dtype.is_float() and self._is_plain(name)
+        return col(name).fill_null(math.nan) if worth_it else col(name)
 
     def restored(
         self, edited: pl.DataFrame, rows: pl.Series | None, runtime: Runtime
     ) -> pd.DataFrame:
         """These `rows` of the frame, or all, with the `edited` columns put in or added."""
-        frame = self.frame if rows is None else self._taken(rows, runtime)
+        frame = self.frame if rows is None else _taken(self.frame, rows.to_numpy(), runtime)
 
         def array(cells: pl.Series) -> Any:
-            if (name := cells.name) not in self._places:
+            if self._is_plain(name := cells.name):
                 return as_array(cells.alias(""))
             old = self._column(name) if rows is None else frame.iloc[:, self._places[name]]
             return replacement(old, self._readings[name], cells.alias(""))
 
-        copied = edited.height // (1 if any(dtype != pl.Boolean for dtype in edited.dtypes) else 64)
-        arrays = dict(zip(edited.columns, runtime.each(array, edited, copied), strict=True))
-        put = {
-            self._places[name]: arrays.pop(name) for name in edited.columns if name in self._places
-        }
-        frame = _replaced(frame, put, shared=rows is None)
+        # Floats are copied quickest together, and pandas then takes them as one block.
+        floats = [n for n, t in edited.schema.items() if t == pl.Float64 and self._is_plain(n)]
+        block = pick(edited, floats).to_numpy(writable=True)
+        if floats == edited.columns == list(self._places) and type(frame) is pd.DataFrame:
+            return pd.DataFrame(block, frame.index, frame.columns, copy=False).__finalize__(frame)
+        arrays = dict.fromkeys(edited.columns) | dict(zip(floats, block.T))
+        others = pick(edited, (name for name in arrays if arrays[name] is None))
+        copied = others.height // (1 if any(dtype != pl.Boolean for dtype in others.dtypes) else 64)
+        arrays.update(zip(others.columns, runtime.each(array, others, copied), strict=True))
+        put = {self._places[n]: arrays.pop(n) for n in edited.columns if n in self._places}
+        frame = _replaced(frame, put)
         return _with_columns(frame, arrays) if arrays else frame
 
-    def _column(self, name: str) -> pd.Series:
+    def _is_plain(self, name: str) -> bool:
+        """Whether an output column may be a NumPy array."""
+        return name not in self._places or not self._readings[name].copies
+
+    def _column(self, name: str) -> Column:
         if name not in self._fetched:
-            self._fetched[name] = self.frame.iloc[:, self._places[name]]
+            self._fetched[name] = _as_column(self.frame.iloc[:, self._places[name]])
         return self._fetched[name]
 
-    def _taken(self, rows: pl.Series, runtime: Runtime) -> pd.DataFrame:
-        frame, places = self.frame, rows.to_numpy()
-        if len(places) * len(self.schema) < _WORTH_THREADS:
-            return frame.take(places)
-        step = -(-len(self.schema) // (2 * runtime.threads))
-        pieces = [frame.iloc[:, at : at + step] for at in range(0, len(self.schema), step)]
-        taken = [*runtime.each(lambda piece: piece.take(places), pieces, _WORTH_THREADS)]
-        # With one index between them, they need no aligning.
-        return pd.concat([piece.set_axis(taken[0].index) for piece in taken], axis=1)
+    def _prefetch(self, names: Collection[str]) -> None:
+        """All columns together come several times as fast as one by one."""
+        if 2 * len(names) <= len(self._places) or len(self._fetched) == len(self._places):
+            return
+        alike = len({*self.schema.values()}) == 1 and all(map(self._is_plain, self._places))
+        if alike and (self.frame.size <= _FEW_CELLS or _is_one_array(self.frame)):
+            columns = self.frame.to_numpy().T
+        else:
+            columns = (_as_column(column) for _, column in self.frame.items())
+        self._fetched = dict(zip(self._places, columns))
 
     def _part(self, names: Sequence[str], rows: slice) -> _PandasPart:
-        columns = {name: (self._column(name).iloc[rows], self._readings[name]) for name in names}
+        columns = {
+            name: (_sliced(self._column(name), rows), self._readings[name]) for name in names
+        }
         return _PandasPart(columns, len(range(self.rows)[rows]))
 
     @functools.cached_property
@@ -147,22 +159,55 @@ class Converted(FrameSource):
         self.categorical = original.categorical
 
 
-def _replaced(frame: pd.DataFrame, arrays: dict[int, Any], shared: bool) -> pd.DataFrame:
+def _as_column(column: pd.Series) -> Column:
+    return column.to_numpy() if is_plain(column.dtype) else column
+
+
+def _sliced(column: Column, rows: slice) -> Column:
+    return column[rows] if isinstance(column, np.ndarray) else column.iloc[rows]
+
+
+def _is_one_array(frame: pd.DataFrame) -> bool:
+    """Whether `to_numpy` copies nothing."""
+    head = frame.iloc[:1]
+    return bool(np.may_share_memory(head.to_numpy(), head.to_numpy()))
+
+
+def _taken(frame: pd.DataFrame, rows: NDArray[Any], runtime: Runtime) -> pd.DataFrame:
+    if len(frame) < _LONG or type(frame) is not pd.DataFrame:
+        return frame.take(rows)
+    kept = np.zeros(len(frame), dtype=bool)
+    kept[rows] = True
+
+    def taken(column: pd.Series) -> Any:
+        """Arrow copies the runs that a mask keeps, where NumPy is quicker by position."""
+        array = column.to_numpy() if is_plain(column.dtype) else column.array
+        return array[kept if isinstance(array, pd.arrays.ArrowExtensionArray) else rows]
+
+    arrays = runtime.each(taken, [column for _, column in frame.items()], len(frame))
+    return _assembled(frame, frame.index.take(rows), dict(enumerate(arrays)))
+
+
+def _replaced(frame: pd.DataFrame, arrays: dict[int, Any]) -> pd.DataFrame:
     """A new frame, with these arrays at their places."""
-
-    def column(array: Any) -> pd.Series:
-        """As a bare array it would be copied, and objects would have their dtype inferred."""
-        return pd.Series(array, frame.index, array.dtype, copy=False)
-
     if arrays and len(arrays) == frame.shape[1] and type(frame) is pd.DataFrame:
-        columns = {at: new if is_plain(new.dtype) else column(new) for at, new in arrays.items()}
-        whole = pd.DataFrame(columns, frame.index, copy=False)  # far quicker than one at a time
-        whole.columns = frame.columns
-        return whole.__finalize__(frame)
-    frame = frame.copy(deep=False) if shared else frame
+        return _assembled(frame, frame.index, arrays)  # far quicker than one at a time
+    frame = frame.copy(deep=False)
     for place, array in arrays.items():
-        frame.isetitem(place, column(array))
+        frame.isetitem(place, _as_series(array, frame.index))
     return frame
+
+
+def _assembled(like: pd.DataFrame, index: pd.Index, arrays: dict[int, Any]) -> pd.DataFrame:
+    columns = {at: a if is_plain(a.dtype) else _as_series(a, index) for at, a in arrays.items()}
+    whole = pd.DataFrame(columns, index, copy=False)
+    whole.columns = like.columns
+    return whole.__finalize__(like)
+
+
+def _as_series(array: Any, index: pd.Index) -> pd.Series:
+    """As a bare array it would be copied, and objects would have their dtype inferred."""
+    return pd.Series(array, index, array.dtype, copy=False)
 
 
 def _with_columns(frame: pd.DataFrame, arrays: dict[str, Any]) -> pd.DataFrame:
