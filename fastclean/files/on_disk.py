@@ -12,7 +12,7 @@ from fastclean.errors import FileError
 from fastclean.files.source import ChunkSize, Source
 from fastclean.files.streams import projected_plan_of, unread
 
-LAZY_CHUNK = ChunkSize(2**18, 32 * 10**6)
+LAZY_CHUNK = ChunkSize(2**18, 16 * 10**6)
 
 
 class Stamp(NamedTuple):
