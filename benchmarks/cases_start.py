@@ -9,9 +9,11 @@ from benchmarks import jobs
 from benchmarks.case import Case
 from benchmarks.cases_files import TRIP_COLUMNS, job_case, trip_file
 
+_COMMAND = Path(sys.executable).with_name("fastclean")
 
-def _python(*arguments):
-    return lambda _: subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
+
+def _process(*command):
+    return lambda _: subprocess.run(command, check=True, capture_output=True)
 
 
 def _small_csv(_, seed):
@@ -22,19 +24,20 @@ def _small_csv(_, seed):
 
 def _command_line(file):
     out, recipe = (Path(file.folder.name, name) for name in ["fastclean.csv", "recipe.toml"])
-    _python("-m", "fastclean", "clean", file.path, out, "--recipe", recipe)(file)
+    _process(_COMMAND, "clean", file.path, out, "--recipe", recipe)(file)
     return SimpleNamespace(path=out)
 
 
-def _starting(name, *arguments):
-    tools = {"fastclean": _python(*arguments), "import polars": _python("-c", "import polars")}
+def _starting(name, *command):
+    polars = _process(sys.executable, "-c", "import polars")
+    tools = {"fastclean": _process(*command), "import polars": polars}
     return Case(name, _small_csv, tools, None, agree=lambda *_: None, suite="start")
 
 
 _SMALL = job_case("small CSV, command line", _small_csv, ["pandas"], target=1 / 1.5, suite="start")
 _SMALL.tools["fastclean"] = _command_line
 CASES = [
-    _starting("import fastclean", "-c", "import fastclean"),
-    _starting("fastclean --help", "-m", "fastclean", "--help"),
+    _starting("import fastclean", sys.executable, "-c", "import fastclean"),
+    _starting("fastclean --help", _COMMAND, "--help"),
     _SMALL,
 ]

@@ -11,7 +11,6 @@ from fastclean.errors import ColumnError, OptionError
 from fastclean.files.atomic import PathLike, check_outputs, replacing
 from fastclean.files.sink import Sink
 from fastclean.files.writing import sink_for
-from fastclean.recipe.change_log import LOG_SCHEMA, ChangeLog
 from fastclean.recipe.fitted import FittedRecipe, warn
 from fastclean.recipe.fitting import prepare, program_of
 from fastclean.recipe.output import IMPUTATION, stacked_schema, write
@@ -20,6 +19,7 @@ from fastclean.recipe.result import CleanResult, Counter
 from fastclean.recipe.stages import Plan, plan
 from fastclean.recipe.watching import Watcher
 from fastclean.rules.program import Program
+lazy from fastclean.recipe.change_log import LOG_SCHEMA, ChangeLog
 lazy from fastclean.report.after import AfterReport
 
 Imputation = int | Literal["all"]

@@ -35,6 +35,15 @@ def test_the_import_loads_only_polars():
     assert not modules & {"numpy", "numba", "pyarrow", "rich", "scipy", "pandas", "matplotlib"}
 
 
+def test_the_command_loads_polars_only_for_work(tmp_path):
+    (source := tmp_path / "in.csv").write_text("x\n1\n")
+    code = "import sys, contextlib, _fastclean_command\nsys.argv[1:] = {}\n"
+    code += "with contextlib.suppress(SystemExit): _fastclean_command.main()"
+    helped = loaded(code.format(["--help"]))
+    assert "usage:" in helped and "polars" not in helped
+    assert "polars" in loaded(code.format(["profile", str(source)]))
+
+
 def test_a_small_table_needs_no_kernels():
     steps = "fc.Dedupe(), fc.MadOutliers('x'), fc.ImputeLinear('y', 'x')"
     frame = "pl.DataFrame({'x': [1, 2, 4], 'y': [1, None, 3]})"

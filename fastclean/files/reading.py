@@ -10,18 +10,18 @@ import polars as pl
 
 from fastclean.errors import FastcleanWarning, FileError, OptionError
 from fastclean.files.atomic import PathLike
-from fastclean.files.csv.inference import Inference
-from fastclean.files.csv.source import CsvSource
-from fastclean.files.excel import sheet_as_text
 from fastclean.files.finding import files_named, partition_keys
 from fastclean.files.formats import Format, format_of, known_endings
-from fastclean.files.ipc import IpcSource
-from fastclean.files.many import ManySource
-from fastclean.files.ndjson import NdjsonSource
 from fastclean.files.options import DataType, ScanOptions
-from fastclean.files.parquet import ParquetSource
 from fastclean.files.source import Source
-from fastclean.files.text import TextFile
+lazy from fastclean.files.csv.inference import Inference
+lazy from fastclean.files.csv.source import CsvSource
+lazy from fastclean.files.excel import sheet_as_text
+lazy from fastclean.files.ipc import IpcSource
+lazy from fastclean.files.many import ManySource
+lazy from fastclean.files.ndjson import NdjsonSource
+lazy from fastclean.files.parquet import ParquetSource
+lazy from fastclean.files.text import TextFile
 
 _ALL = {option.name for option in fields(ScanOptions)}
 _USABLE = {
@@ -117,6 +117,8 @@ def _open_sheet(file: Path, options: ScanOptions, hints: Mapping[str, Any]) -> S
 def _typed_keys(rows: Sequence[Mapping[str, str | None]]) -> pl.DataFrame:
     """Folder names are read as cells are."""
     texts = {key: [row.get(key) for row in rows] for each in rows for key in each}
+    if not texts:
+        return pl.DataFrame()
     sample = {key: dict.fromkeys(filter(None, text), (0, 0)) for key, text in texts.items()}
     readings = Inference(sample, ScanOptions(), {}, ",").readings
     return pl.DataFrame(

@@ -9,17 +9,17 @@ from pathlib import Path
 import polars as pl
 
 from fastclean.errors import FileError
-from fastclean.files.arrow import ArrowSink, FolderSink, ParquetSink
 from fastclean.files.atomic import PathLike
-from fastclean.files.csv.dialect import Dialect
-from fastclean.files.csv.readings import Reading
-from fastclean.files.csv.sink import CopyingSink, CsvSink
-from fastclean.files.csv.source import CsvSource
 from fastclean.files.formats import Format, format_of, known_endings
-from fastclean.files.many import ManySource
-from fastclean.files.ndjson import NdjsonSink
 from fastclean.files.sink import Edited, Sink
 from fastclean.files.source import Source
+lazy from fastclean.files.arrow import ArrowSink, FolderSink, ParquetSink
+lazy from fastclean.files.csv.dialect import Dialect
+lazy from fastclean.files.csv.readings import Reading
+lazy from fastclean.files.csv.sink import CopyingSink, CsvSink
+lazy from fastclean.files.csv.source import CsvSource
+lazy from fastclean.files.many import ManySource
+lazy from fastclean.files.ndjson import NdjsonSink
 
 __all__ = ["Edited", "Sink", "sink_for"]
 

@@ -15,12 +15,12 @@ from fastclean.engine.questions import Fit, Reduction, Sample, ask
 from fastclean.engine.runtime import Runtime
 from fastclean.engine.table import Chunk, Table
 from fastclean.kernels import wants_kernel
-from fastclean.stats.counts import GroupLimit
 from fastclean.stats.held import Held
 from fastclean.stats.keys import Ids
 from fastclean.stats.population import Measure, Measured
-from fastclean.stats.shuffle import Batch, Shuffled, shuffle
 from fastclean.stats.whole import measure_each, measure_frame
+lazy from fastclean.stats.counts import GroupLimit
+lazy from fastclean.stats.shuffle import Batch, Shuffled, shuffle
 
 _ROWS = HIDDEN + "rows"
 _LEAST_READ = 2**15  # values that a batch takes from each chunk, for the read to be worth its cost

@@ -12,8 +12,6 @@ from fastclean.engine.questions import Fit, gather
 from fastclean.rules.base import Rule
 from fastclean.rules.fill import FillNumber, FillValue, as_cells, filled_dtype
 from fastclean.stats.columns import axis_of, is_wide, measure_columns
-from fastclean.stats.counts import group_modes, mode
-from fastclean.stats.exact import Reach, exact_quantiles, nearest_cells
 from fastclean.stats.population import Measured, Population
 from fastclean.stats.ranks import MEDIAN
 from fastclean.steps.base import (
@@ -26,6 +24,8 @@ from fastclean.steps.base import (
     require,
     require_keys,
 )
+lazy from fastclean.stats.counts import group_modes, mode
+lazy from fastclean.stats.exact import Reach, exact_quantiles, nearest_cells
 
 
 class Filling(Step):
