@@ -215,3 +215,10 @@ def test_only_a_bare_lazy_frame_is_read_as_its_frame():
     assert_frame_equal(frame_behind(FRAME.lazy()), FRAME)
     assert frame_behind(as_plan(FRAME)) is None
     assert frame_behind(FRAME.lazy().head(3)) is None
+
+
+@pytest.mark.parametrize("name", ["*", "^x$"])
+def test_a_plan_may_have_an_unused_column_whose_name_is_a_pattern(name):
+    frame = pl.DataFrame({"k": [1, 1, 1, 2], "x": [1, 9, None, 3], name: range(4)})
+    recipe = fc.Recipe(fc.Impute("k"), fc.Dedupe("k"), fc.Impute("x", strategy="mean"))
+    assert_frame_equal(recipe.fit_transform(as_plan(frame)).collect(), recipe.fit_transform(frame))
