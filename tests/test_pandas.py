@@ -239,3 +239,20 @@ def test_a_block_of_floats_is_cleaned_into_memory_of_its_own(rows, columns, code
         pd.testing.assert_frame_equal(cleaned, expected)
         cleaned.iloc[0] = 7
         pd.testing.assert_frame_equal(table, before)
+
+
+@pytest.mark.parametrize("rows", [4, 2**17])
+@pytest.mark.parametrize("dtype", ["float64", "Int64"])
+@pytest.mark.parametrize(
+    "step", [fc.Impute("x"), fc.Impute("x", indicator=True), fc.DropMissing(), fc.MadOutliers("x")]
+)
+def test_naming_the_axes_of_a_result_leaves_the_input_alone(rows, dtype, step):
+    frame = pd.DataFrame({"x": np.resize([1, 2, np.nan], rows)}).astype(dtype)
+    cleaned = fc.Recipe(step).fit_transform(frame)
+    cleaned.index.name, cleaned.columns.name = "row", "field"
+    assert frame.index.name is frame.columns.name is None
+
+
+def test_a_frame_with_no_columns_keeps_its_index():
+    frame = pd.DataFrame(index=["a", "b"])
+    assert_frame_equal(fc.Recipe().fit_transform(frame), frame)

@@ -102,8 +102,11 @@ class PandasSource(Source):
         # Floats are copied quickest together, and pandas then takes them as one block.
         floats = [n for n, t in edited.schema.items() if t == pl.Float64 and self._is_plain(n)]
         block = pick(edited, floats).to_numpy(writable=True)
-        if floats == edited.columns == list(self._places) and type(frame) is pd.DataFrame:
-            return pd.DataFrame(block, frame.index, frame.columns, copy=False).__finalize__(frame)
+        whole = floats and floats == edited.columns == list(self._places)
+        if whole and type(frame) is pd.DataFrame:
+            # Views, or naming an axis of the result would name the input's too.
+            index, labels = frame.index.view(), frame.columns.view()
+            return pd.DataFrame(block, index, labels, copy=False).__finalize__(frame)
         arrays = dict.fromkeys(edited.columns) | dict(zip(floats, block.T))
         others = pick(edited, (name for name in arrays if arrays[name] is None))
         copied = others.height // (1 if any(dtype != pl.Boolean for dtype in others.dtypes) else 64)
@@ -191,7 +194,7 @@ def _taken(frame: pd.DataFrame, rows: NDArray[Any], runtime: Runtime) -> pd.Data
 def _replaced(frame: pd.DataFrame, arrays: dict[int, Any]) -> pd.DataFrame:
     """A new frame, with these arrays at their places."""
     if arrays and len(arrays) == frame.shape[1] and type(frame) is pd.DataFrame:
-        return _assembled(frame, frame.index, arrays)  # far quicker than one at a time
+        return _assembled(frame, frame.index.view(), arrays)  # far quicker than one at a time
     frame = frame.copy(deep=False)
     for place, array in arrays.items():
         frame.isetitem(place, _as_series(array, frame.index))
@@ -201,7 +204,7 @@ def _replaced(frame: pd.DataFrame, arrays: dict[int, Any]) -> pd.DataFrame:
 def _assembled(like: pd.DataFrame, index: pd.Index, arrays: dict[int, Any]) -> pd.DataFrame:
     columns = {at: a if is_plain(a.dtype) else _as_series(a, index) for at, a in arrays.items()}
     whole = pd.DataFrame(columns, index, copy=False)
-    whole.columns = like.columns
+    whole.columns = like.columns.view()
     return whole.__finalize__(like)
 
 
