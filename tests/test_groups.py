@@ -277,7 +277,9 @@ def test_keys_match_between_text_and_floats(flipped, dtype):
     assert fitted.transform(gaps)["x"].to_list() == [1, 2, 4, 3]
 
 
-@pytest.mark.parametrize(("keys", "later"), [(["1", "1.0"], 1.0), (["True", "true"], True)])
+@pytest.mark.parametrize(
+    ("keys", "later"), [(["1", "1.0"], 1.0), (["1", "01"], 1), (["True", "true"], True)]
+)
 def test_keys_that_differ_only_as_text_are_not_merged(keys, later):
     fitted = fc.Recipe(fc.Impute("x", by="k")).fit(pl.DataFrame({"k": keys, "x": [1, 2]}))
     with pytest.raises(fc.FastcleanError, match="differ only as text"):
@@ -296,6 +298,14 @@ def test_keys_match_between_text_and_booleans(dtype):
     text, truths = pl.Series(["True", "FALSE ", None, "a", "A"], dtype=dtype), [True, False, None]
     assert filled_by(text, truths).collect()["x"].to_list() == [1, 2, 4]
     assert filled_by(truths[::-1], text).collect()["x"].to_list() == [4, 2, 1, 2, 2]
+
+
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical])
+def test_keys_match_between_text_and_integers(dtype):
+    text = pl.Series(["1.0", " 02", None, f"{2**60 + 1}.0", "1.5", "a", ".0"], dtype=dtype)
+    numbers = [1, 2, None, 2**60 + 1, 2**60]
+    assert filled_by(text, numbers).collect()["x"].to_list() == [1, 2, 4, 8, 8]
+    assert filled_by(numbers, text).collect()["x"].to_list() == [1, 2, 4, 8, 4, 4, 4]
 
 
 @pytest.mark.parametrize(

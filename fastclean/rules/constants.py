@@ -143,10 +143,11 @@ def _comparable(
             cast = saved.cast(real, strict=False)
             return number, cast, cast.fill_nan(None).is_null() == saved.is_null()
         key = key.cast(pl.String)
-        if other == pl.Boolean:
-            saved = saved.cast(pl.String)
-            return _truth_folded(key), pl.select(_truth_folded(pl.lit(saved))).to_series(), True
-        if other.is_integer() or other in (pl.Date, pl.Time):
+        if other == pl.Boolean or other.is_integer():
+            folded = _truth_folded if other == pl.Boolean else _integer_folded
+            saved = pl.select(folded(pl.lit(saved.cast(pl.String)))).to_series()
+            return folded(key) if is_label(dtype) else key, saved, True
+        if other in (pl.Date, pl.Time):
             return key, saved.cast(pl.String), True
     elif _kind(dtype) == _kind(fitted):
         with suppress(pl.exceptions.InvalidOperationError, pl.exceptions.ComputeError):
@@ -161,6 +162,12 @@ def _comparable(
 def _truth_folded(texts: pl.Expr) -> pl.Expr:
     """Other text stays as it is, since null is a group."""
     return as_booleans(texts).cast(pl.String).fill_null(texts)
+
+
+def _integer_folded(texts: pl.Expr) -> pl.Expr:
+    """The same for "02", and for "2.0", which pandas writes wherever integers have a gap."""
+    digits = texts.str.strip_chars().str.replace(r"\.0*$", "")
+    return digits.cast(pl.Int128, strict=False).cast(pl.String).fill_null(texts)
 
 
 def _is_real(dtype: pl.DataType) -> bool:
