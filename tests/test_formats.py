@@ -176,6 +176,27 @@ def test_nested_integers_are_not_rounded_by_another_files_fractions(tmp_path, ki
         fc.clean(tmp_path / f"?.{kind}", tmp_path / "out.arrow", fc.Recipe(fc.Dedupe()))
 
 
+def test_maps_are_widened_only_where_no_value_changes(tmp_path):
+    def write(name, value, dtype):
+        cells = pl.Series("x", [{"a": value}, None], pl.Map(pl.String, dtype))
+        cells.to_frame().write_parquet(tmp_path / name)
+
+    write("1.pq", 1.5, pl.Float64)
+    write("2.pq", 2, pl.Int64)
+    assert fc.scan(tmp_path).collect()["x"].to_list() == [{"a": 1.5}, None, {"a": 2}, None]
+    write("3.pq", 2**53 + 1, pl.Int64)
+    with pytest.raises(fc.FastcleanError, match="holds 9007199254740993,"):
+        fc.scan(tmp_path).collect()
+
+
+@pytest.mark.parametrize("value", [[1], {"b": 1}, dt.date(2024, 1, 5)])
+def test_a_field_that_is_text_in_another_file_is_refused(tmp_path, value):
+    pl.DataFrame({"x": [{"a": "text"}]}).write_parquet(tmp_path / "1.pq")
+    pl.DataFrame({"x": [{"a": value}]}).write_parquet(tmp_path / "2.pq")
+    with pytest.raises(fc.FastcleanError, match=r"2\.pq holds .*would change as String"):
+        fc.scan(tmp_path).collect()
+
+
 def test_structs_with_other_fields_are_joined_by_name(tmp_path):
     pl.DataFrame({"x": [{"a": 1, "b": None}]}).write_parquet(tmp_path / "1.pq")
     pl.DataFrame({"x": [{"c": 2, "b": 3, "a": 0.5}]}).write_parquet(tmp_path / "2.pq")

@@ -237,7 +237,12 @@ def _changed(values: pl.Series, dtype: Any) -> Iterator[tuple[object, pl.DataTyp
     if not _may_change(values.dtype, dtype):
         return
     values = values.alias("")
-    if values.dtype == pl.Struct:
+    if not values.dtype.is_numeric() and dtype == pl.String:  # which cannot be cast back
+        yield from ((value, dtype) for value in values.drop_nulls().head(1).to_list())
+    elif values.dtype == pl.Map:
+        yield from _changed(values.map.keys().explode(), dtype.key)
+        yield from _changed(values.map.values().explode(), dtype.value)
+    elif values.dtype == pl.Struct:
         fields = dtype.to_schema()
         for field in values.struct.unnest():
             yield from _changed(field, fields[field.name])
