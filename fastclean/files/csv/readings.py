@@ -112,12 +112,13 @@ class Numbers(Reading):
         return values, pl.concat([misfits.sort(), *self._like_versions(cells)])
 
     def _like_versions(self, cells: pl.Series) -> list[pl.Series]:
-        """The positions of any new 1.10, or 1.1 after 1.10, then of cells that may show prices."""
+        """Where there is a new 1.10, or 1.1 or 1.9 after it; then cells that may show prices."""
         if self.tenths is None:
             return []
         cells = cells.str.strip_chars()
         new = cells.str.ends_with(".10") & ~cells.is_in(self.tenths)
-        doubts = (new | cells.is_in([each[:-1] for each in self.tenths])).arg_true()
+        telling = [each[:-2] + digit for each in self.tenths for digit in "19"]
+        doubts = (new | cells.is_in(telling)).arg_true()
         return [doubts, cells.str.contains(r"\.\d\d").arg_true()] if len(doubts) else []
 
     def _rounded(self, cells: pl.Series, values: pl.Series) -> pl.Series:
