@@ -308,6 +308,14 @@ def test_keys_match_between_text_and_integers(dtype):
     assert filled_by(numbers, text).collect()["x"].to_list() == [1, 2, 4, 8, 4, 4, 4]
 
 
+def test_keys_match_between_widths_of_float():
+    wide = pl.Series([0.1, 0.7, None])
+    for first, later in [(wide, wide.cast(pl.Float32)), (wide.cast(pl.Float32), wide)]:
+        assert filled_by(first, later).collect()["x"].to_list() == [1, 2, 4]
+    with pytest.raises(ColumnError, match="digits of Float32"):
+        filled_by([0.1, 0.1 + 1e-12], wide.cast(pl.Float32))
+
+
 @pytest.mark.parametrize(
     "keys",
     [

@@ -221,6 +221,6 @@ def test_a_plan_has_as_many_nodes_however_many_columns_it_reads():
     def nodes(width):
         frame = pl.LazyFrame({f"x{i}": ["$1"] for i in range(width)})
         recipe = fc.Recipe(fc.ToNumber(pl.selectors.all()))
-        return recipe.fit_transform(frame).explain(optimized=False).count("WITH_COLUMNS")
+        return recipe.fit(frame).transform(frame).explain(optimized=False).count("WITH_COLUMNS")
 
     assert 0 < nodes(1) == nodes(20)

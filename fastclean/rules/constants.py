@@ -110,8 +110,8 @@ class Lookup:
         table = pl.DataFrame([*columns, *self._columns]).filter(usable)
         if recast and table[:, : len(keys)].is_duplicated().any():
             raise ColumnError(
-                f"{self._keys.columns} had groups that differ only as text, as '1' and '1.0' do. "
-                "Read the keys as text, or fit again."
+                f"{self._keys.columns} had groups that differ only as text, as '1' and '1.0' do, "
+                "or past the digits of Float32. Read the keys as they were, or fit again."
             )
         return [Join(keys, table)]
 
@@ -149,6 +149,8 @@ def _comparable(
             return folded(key) if is_label(dtype) else key, saved, True
         if other in (pl.Date, pl.Time):
             return key, saved.cast(pl.String), True
+    elif {dtype, fitted} == {pl.Float32(), pl.Float64()}:  # whose 0.1 differ
+        return key.cast(pl.Float32), saved.cast(pl.Float32), True
     elif _kind(dtype) == _kind(fitted):
         with suppress(pl.exceptions.InvalidOperationError, pl.exceptions.ComputeError):
             cast = saved.cast(dtype, strict=False)

@@ -236,7 +236,9 @@ class IqrOutliers(_Spread):
         with np.errstate(over="ignore"):
             iqr = q3 - q1
         if (tied := iqr == 0).any():
-            iqr = np.where(tied, 2 * (yield from spread_when_tied(population, count, q1)), iqr)
+            spread = yield from spread_when_tied(population, count, q1)
+            with np.errstate(over="ignore"):
+                iqr = np.where(tied, 2 * spread, iqr)
         measured = {"count": count * 1.0, "q1": q1, "q3": q3, "iqr": iqr, "tied": tied * 1.0}
         return self._bounds(measured, self.factor)
 
