@@ -565,6 +565,11 @@ def test_cells_are_those_that_the_csv_module_wrote(
     assert found == [tuple(cell or None for cell in row) for row in rows if any(row)]
 
 
+def test_the_lines_of_a_quoted_cell_do_not_choose_the_separator(save):
+    rows = [["name", "code"], ["f", "a;\nb;\nc;\nd;"], ["g", "e;\nf;\ng;"]]
+    assert fc.scan(save(written(rows))).collect().rows() == list(map(tuple, rows[1:]))
+
+
 def test_air_quality(reference_data):
     frame = fc.scan(reference_data / "air_quality_uci.csv").collect()
     assert frame.shape == (9357, 15)

@@ -17,6 +17,7 @@ from fastclean.kernels.jit import (
     Integers,
     addresses,
     column_at,
+    helper,
     intrinsic,
     kernel,
     summing_kernel,
@@ -207,7 +208,7 @@ def spread_out(tiles: Floats, size: int, draws: Floats, centres: Floats) -> int:
     return len(centres)
 
 
-@kernel
+@helper
 def _drawn(weights: Floats, target: float) -> tuple[int, float]:
     """Where the running sum passes `target`, and by how much. Never at a weight of zero."""
     last = 0
@@ -280,7 +281,7 @@ def settle(tiles: Floats, size: int, centres: Floats, least_gain: float) -> floa
     return inertia
 
 
-@kernel
+@helper
 def _weights(size: float) -> tuple[float, float]:
     """The inertia that a row takes from a cluster of this size, or brings, per squared distance."""
     return size / (size - 1) if size > 1 else 0.0, size / (size + 1)

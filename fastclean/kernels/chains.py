@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastclean.kernels.jit import Floats, Integers, kernel, summing_kernel
+from fastclean.kernels.jit import Floats, Integers, helper, kernel, summing_kernel
 
 Positions = NDArray[np.uint32]
 _BLOCK = 256
 
 
-@kernel
+@helper
 def _mixed(bits: np.uint64) -> np.uint64:
     """The finaliser of SplitMix64."""
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -118,7 +118,7 @@ def match(scores: Floats, targets: Floats, chances: Floats, nearest: int) -> Pos
     return picks
 
 
-@kernel
+@helper
 def _counts_below(ascending: Floats, targets: Floats) -> Positions:
     """Binary searches in step, which wait neither for one another's loads nor on branches."""
     counts = np.zeros(len(targets), dtype=np.uint32)

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastclean.kernels.jit import Integers, kernel
-from fastclean.kernels.views import INLINE, MIXER, Views, cell_at, word_at
+from fastclean.kernels.jit import Integers, helper, kernel
+from fastclean.kernels.memory import word_at
+from fastclean.kernels.views import INLINE, MIXER, Views, cell_at
 
 Codes = NDArray[np.uint32]
 Keys = NDArray[np.uint64]
@@ -63,13 +64,13 @@ def number_cells(views: Views, slots: Codes, keys: Keys, known: int, adds: bool)
     return codes[:rows], firsts[:known].copy(), counts[:known].copy()  # tallies keep these for long
 
 
-@kernel
+@helper
 def _mixed(word: Word) -> Word:
     word = (word ^ word >> _U(32)) * MIXER
     return word ^ word >> _U(32)
 
 
-@kernel
+@helper
 def _hash(at: int, size: int) -> Word:
     last = at + size - 8
     state = _mixed(word_at(last)) + _U(size)
@@ -78,7 +79,7 @@ def _hash(at: int, size: int) -> Word:
     return state
 
 
-@kernel
+@helper
 def _equal(address: Word, at: int, size: int) -> Any:
     apart, last = np.int64(address) - at, at + size - 8
     while at < last:

@@ -6,7 +6,7 @@ A key is two 64-bit words. A run is a group's share of one chunk: its key, then 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastclean.kernels.jit import Floats, Integers, kernel
+from fastclean.kernels.jit import Floats, Integers, helper, kernel
 
 Words = NDArray[np.uint64]
 Ids = NDArray[np.uint32]
@@ -98,7 +98,7 @@ def _look_up(
     return size, len(first)
 
 
-@kernel
+@helper
 def _probe(first: Words, second: Words, slots: Ids, shift: np.uint64, keys: Words, ids: Ids) -> int:
     """Try each key's first slot, and count the misses. With no branch, cache misses overlap."""
     for row in range(len(first)):

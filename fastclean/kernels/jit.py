@@ -15,6 +15,8 @@ Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.int64]
 Addresses = NDArray[np.uintp]
 
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
 
 def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile on first call, and cache on disk. The cache overlooks callees in other files."""
@@ -26,8 +28,14 @@ def summing_kernel[F: Callable[..., Any]](function: F) -> F:
     return _compile(function, fastmath={"reassoc", "contract", "nsz"})
 
 
+def helper[F: Callable[..., Any]](function: F) -> F:
+    """For kernels alone to call. With no way in from Python, it compiles in half the time."""
+    options = {"no_cpython_wrapper": True, "forceinline": True}
+    return cast(F, numba.njit(**_OPTIONS, **options)(function))
+
+
 def _compile[F: Callable[..., Any]](function: F, fastmath: bool | set[str]) -> F:
-    options = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
+    options = {**_OPTIONS, "nogil": True, "fastmath": fastmath}
     try:
         return cast(F, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # there is no folder that the cache could be written to
@@ -79,7 +87,7 @@ def _as_pointer(_: Any, address: Any) -> Any:
     return pointer(address), generate
 
 
-@kernel
+@helper
 def column_at(columns: Addresses, index: int, start: int, size: int) -> Floats:
     """`size` values of one column, from row `start`."""
     values: Floats = numba.carray(_as_pointer(columns[index] + np.uintp(8 * start)), size)

@@ -14,18 +14,21 @@ _WORD = 64  # values whose validity is one word of bits
 
 def add_lane_products(columns: Sequence[Floats], centre: Floats, lanes: Floats) -> None:
     """Fill the lower triangle from the complete rows' distances and a last column of ones."""
-    _add_lane_products(addresses(columns), len(columns[0]), centre, lanes)
+    distances = np.empty((len(columns) + 1, _BLOCK))
+    _add_lane_products(addresses(columns), len(columns[0]), centre, lanes, distances)
 
 
 @kernel
-def _add_lane_products(columns: Addresses, rows: int, centre: Floats, lanes: Floats) -> None:
+def _add_lane_products(
+    columns: Addresses, rows: int, centre: Floats, lanes: Floats, distances: Floats
+) -> None:
     width = len(columns)
-    distances = np.empty((width + 1, _BLOCK))
     complete = distances[width]
     for start in range(0, rows, _BLOCK):
         size = min(_BLOCK, rows - start)
-        if size < _BLOCK:
-            distances.fill(0.0)
+        for j in range(width + 1):
+            for i in range(size, _BLOCK):
+                distances[j, i] = 0.0
         for i in range(size):
             complete[i] = 1.0
         for j in range(width):

@@ -12,6 +12,7 @@ from numba.core import cgutils
 from numpy.typing import NDArray
 
 from fastclean.kernels.jit import Floats, Integers, intrinsic, kernel
+from fastclean.kernels.memory import vector_at
 from fastclean.kernels.views import INLINE, MIXER, Views, cell_at
 
 Patterns = NDArray[np.int16]
@@ -90,7 +91,7 @@ def _pattern(_: Any, text: Any) -> Any:
             whole = builder.zext(builder.bitcast(lanes, ir.IntType(bits)), ir.IntType(128))
             return builder.trunc(builder.lshr(whole, whole.type(start)), ir.IntType(64))
 
-        text, zero = _load(builder, arguments[0], _BYTES), _BYTES([ord("0")] * INLINE)
+        text, zero = vector_at(builder, arguments[0], _BYTES), _BYTES([ord("0")] * INLINE)
         digits = builder.icmp_unsigned("<", builder.sub(text, zero), _BYTES([10] * INLINE))
         masked = builder.select(digits, zero, text)
         words = [as_word(masked, 8 * INLINE, start) for start in (0, 64)]
@@ -105,7 +106,10 @@ def _weighted(_: Any, text: Any, weights: Any) -> Any:
     """The sum of digits times their weights. Whole numbers add exactly in any order."""
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        text, weights = _load(builder, arguments[0], _BYTES), _load(builder, arguments[1], _FLOATS)
+        text, weights = (
+            vector_at(builder, arguments[0], _BYTES),
+            vector_at(builder, arguments[1], _FLOATS),
+        )
         digits = builder.uitofp(builder.and_(text, _BYTES([15] * INLINE)), _FLOATS)
         kind = ir.FunctionType(_FLOATS.element, [_FLOATS.element, _FLOATS])
         name = f"llvm.vector.reduce.fadd.v{INLINE}f64"
@@ -114,7 +118,3 @@ def _weighted(_: Any, text: Any, weights: Any) -> Any:
         return builder.call(total, terms, fastmath=["reassoc"])
 
     return types.float64(types.int64, types.int64), generate
-
-
-def _load(builder: Any, address: Any, vector: Any) -> Any:
-    return builder.load(builder.inttoptr(address, vector.as_pointer()), align=1)

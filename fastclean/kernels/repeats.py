@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from fastclean.kernels.jit import Integers, kernel
+from fastclean.kernels.jit import Integers, helper, kernel
 
 Words = NDArray[np.uint64]
 Bits = NDArray[np.uint8]
@@ -22,7 +22,7 @@ _OFFSET_BITS = np.uint64(24)
 _OFFSET = np.uint64(2**24 - 1)
 
 
-@kernel
+@helper
 def _scramble(word: np.uint64, first: np.uint64, second: np.uint64) -> np.uint64:
     """A one-to-one mix in which each bit of `word` reaches every bit of the result."""
     word = (word ^ (word >> np.uint64(32))) * first
@@ -45,29 +45,38 @@ def absorb(first: Words, second: Words, for_first: Words, for_second: Words, flo
         second[row] = _scramble(second[row] + b, _ODD[2], _ODD[3])
 
 
-@kernel
 def partition(
     first: Words, second: Words, offsets: NDArray[np.uint32], bucket_bits: int
 ) -> tuple[Words, Integers]:
     """Records ordered by bucket and then by row, and where each bucket starts."""
-    shift = np.uint64(64 - bucket_bits)
-    starts = np.zeros(2**bucket_bits + 1, dtype=np.int64)
+    records, starts = np.empty((len(first), 2), np.uint64), np.zeros(2**bucket_bits + 1, np.int64)
+    ends = np.empty(2**bucket_bits, np.uint64)
+    _partition(first, second, offsets, np.uint64(64 - bucket_bits), records, starts, ends)
+    return records, starts
+
+
+@kernel
+def _partition(
+    first: Words,
+    second: Words,
+    offsets: NDArray[np.uint32],
+    shift: np.uint64,
+    records: Words,
+    starts: Integers,
+    ends: Words,
+) -> None:
     for row in range(len(first)):
         starts[np.int64(first[row] >> shift) + 1] += 1
-    ends = np.empty(len(starts) - 1, dtype=np.uint64)
     for bucket in range(len(ends)):
         ends[bucket] = starts[bucket]
         starts[bucket + 1] += starts[bucket]
-    records = np.empty((len(first), 2), dtype=np.uint64)
     for row in range(len(first)):
         at = ends[first[row] >> shift]
         ends[first[row] >> shift] = at + np.uint64(1)
         records[at, 0] = first[row]
         records[at, 1] = (second[row] & ~_OFFSET) | np.uint64(offsets[row])
-    return records, starts
 
 
-@kernel
 def find_repeats(
     records: Words, bounds: Integers, backward: bool, mark_all: bool, marked: Bits
 ) -> None:
@@ -76,16 +85,25 @@ def find_repeats(
     Chunk c's records of bucket b lie from `bounds[c, b]` to `bounds[c, b + 1]`. The survivor is
     the first, or the last if `backward`. It is marked only if `mark_all`.
     """
-    chunks, buckets = bounds.shape[0], bounds.shape[1] - 1
-    table = np.empty(0, dtype=np.uint32)
-    for bucket in range(buckets):
-        rows, slots = 0, 16
-        for chunk in range(chunks):
-            rows += bounds[chunk, bucket + 1] - bounds[chunk, bucket]
-        while slots < 4 * rows:  # a sparse table keeps the probe's branch predictable
-            slots *= 2
-        if len(table) < slots:
-            table = np.empty(slots, dtype=np.uint32)
+    # A sparse table keeps the probe's branch predictable.
+    sizes = 2 ** np.frexp(4 * np.diff(bounds).sum(axis=0))[1].astype(np.int64)
+    table = np.empty(sizes.max(), np.uint32)
+    _find_repeats(records, bounds, backward, mark_all, marked, sizes, table)
+
+
+@kernel
+def _find_repeats(
+    records: Words,
+    bounds: Integers,
+    backward: bool,
+    mark_all: bool,
+    marked: Bits,
+    sizes: Integers,
+    table: NDArray[np.uint32],
+) -> None:
+    chunks = len(bounds)
+    for bucket in range(len(sizes)):
+        slots = sizes[bucket]
         for i in range(slots):
             table[i] = 0
         mask = np.uint64(slots - 1)
@@ -110,19 +128,22 @@ def find_repeats(
                     table[slot] = at + np.uint64(1)
 
 
-@kernel
 def marked_positions(records: Words, bounds: Integers, marked: Bits, bases: Integers) -> Integers:
     """For each marked record, its chunk's base plus its offset."""
-    count = 0
-    for i in range(len(marked)):
-        count += marked[i] != 0
-    positions = np.empty(count + 1, dtype=np.int64)
+    positions = np.empty(np.count_nonzero(marked) + 1, np.int64)
+    _marked_positions(records, bounds, marked, bases, positions)
+    return positions[:-1]
+
+
+@kernel
+def _marked_positions(
+    records: Words, bounds: Integers, marked: Bits, bases: Integers, positions: Integers
+) -> None:
     count = 0
     for chunk in range(len(bounds)):
         for at in range(bounds[chunk, 0], bounds[chunk, -1]):
             positions[count] = bases[chunk] + np.int64(records[at, 1] & _OFFSET)
             count += marked[at] != 0
-    return positions[:count]
 
 
 @kernel

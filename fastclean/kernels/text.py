@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numpy.typing import NDArray
 
-from fastclean.kernels.jit import Integers, intrinsic, kernel
+from fastclean.kernels.jit import Integers, helper, intrinsic, kernel
+from fastclean.kernels.memory import address_of, copy, vector_at
+from fastclean.kernels.vectors import in_each_lane
 
 Bytes = NDArray[np.uint8]
 Flags = NDArray[np.bool_]
@@ -27,15 +28,9 @@ def _between(_: Any, address: Any, low: Any, high: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         address, low, high = arguments
-        lanes, indices = (ir.VectorType(ir.IntType(bits), _LANES) for bits in (8, 32))
-
-        def spread(code: Any) -> Any:
-            first = builder.insert_element(lanes(None), code, ir.IntType(32)(0))
-            return builder.shuffle_vector(first, first, indices(None))
-
-        codes = builder.load(builder.inttoptr(address, lanes.as_pointer()), align=1)
-        above = builder.sub(codes, spread(low))
-        inside = builder.icmp_unsigned("<=", above, spread(builder.sub(high, low)))
+        codes = vector_at(builder, address, ir.VectorType(low.type, _LANES))
+        low, span = (in_each_lane(builder, each, _LANES) for each in (low, builder.sub(high, low)))
+        inside = builder.icmp_unsigned("<=", builder.sub(codes, low), span)
         return builder.bitcast(inside, ir.IntType(_LANES))
 
     return types.uint64(types.int64, types.uint8, types.uint8), generate
@@ -46,53 +41,40 @@ def _count_bits(_: Any, bits: Any) -> Any:
     return types.int64(bits), lambda _, builder, __, arguments: builder.ctpop(arguments[0])
 
 
-@intrinsic
-def _copy(_: Any, target: Any, source: Any, size: Any) -> Any:
-    """`memcpy` between addresses. Assigning one slice to another is a loop over bytes."""
-
-    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        to, start = (builder.inttoptr(each, cgutils.voidptr_t) for each in arguments[:2])
-        cgutils.raw_memcpy(builder, to, start, arguments[2], 1)
-
-    return types.void(types.int64, types.int64, types.int64), generate
-
-
-@kernel
-def _address(data: Bytes) -> int:
-    """Loops take addresses, since choosing between two arrays counts references each time."""
-    return int(np.int64(data.ctypes.data))
-
-
-@kernel
+@helper
 def _equal(address: int, code: int) -> Bits:
     return _between(address, code, code)
 
 
-@kernel
+@helper
 def _any_of(address: int, a: int, b: int, c: int) -> Bits:
     return _equal(address, a) | _equal(address, b) | _equal(address, c)
 
 
-@kernel
+@helper
 def _below_first(bits: Bits) -> Bits:
     return ~bits & (bits - _ONE)
 
 
-@kernel
+@helper
 def _after(bits: Bits, earlier: Bits) -> Bits:
     """The bytes that follow those of `bits`, given the same bits for the 64 bytes before."""
     return bits << _ONE | earlier >> np.uint64(63)
 
 
-@kernel
 def _room_for(data: Bytes, a: int, b: int, c: int) -> Integers:
-    total = _LANES + _BURST
-    for start in range(0, len(data) - _LANES + 1, _LANES):
-        total += _count_bits(_any_of(_address(data) + start, a, b, c))
-    return np.empty(total, np.int64)
+    return np.empty(_count(data, a, b, c) + _LANES + _BURST, np.int64)
 
 
 @kernel
+def _count(data: Bytes, a: int, b: int, c: int) -> int:
+    total = 0
+    for start in range(0, len(data) - _LANES + 1, _LANES):
+        total += _count_bits(_any_of(address_of(data) + start, a, b, c))
+    return total
+
+
+@helper
 def _append(found: Integers, count: int, start: int, bits: Bits) -> int:
     """Stopping at the last bit would mispredict, so it writes in bursts, and some to spare."""
     at, total = np.uint64(count), count + _count_bits(bits)
@@ -104,19 +86,24 @@ def _append(found: Integers, count: int, start: int, bits: Bits) -> int:
     return int(total)
 
 
-@kernel
 def positions(data: Bytes, a: int, b: int, c: int) -> Integers:
     """The offsets of the bytes that equal `a`, `b` or `c`."""
-    found, count, whole = _room_for(data, a, b, c), 0, len(data) - len(data) % _LANES
+    found = _room_for(data, a, b, c)
+    return found[: _positions(data, a, b, c, found)]
+
+
+@kernel
+def _positions(data: Bytes, a: int, b: int, c: int, found: Integers) -> int:
+    count, whole = np.int64(0), len(data) - len(data) % _LANES
     for start in range(0, whole, _LANES):
-        count = _append(found, count, start, _any_of(_address(data) + start, a, b, c))
+        count = _append(found, count, start, _any_of(address_of(data) + start, a, b, c))
     for offset in range(whole, len(data)):
         found[count] = offset
         count += data[offset] == a or data[offset] == b or data[offset] == c
-    return found[:count]
+    return int(count)
 
 
-@kernel
+@helper
 def _mark_columns(flags: Flags, bits: Bits, marks: Bits, column: int) -> None:
     """Flag the columns that these bytes lie in, where the first of the 64 lies in `column`."""
     while bits:
@@ -134,23 +121,31 @@ def regular_grid(
     spaces or tabs at an end, and those in which one starts as `007` or `+44` does.
     """
     tail, (padded, coded) = np.zeros(_LANES, np.uint8), np.zeros((2, width), dtype=bool)
-    ends = _regular_grid(data, separator, quote, crlf, tail, padded, coded)
-    return ends.reshape(-1, width), padded, coded
+    tail[: len(data) % _LANES] = data[len(data) - len(data) % _LANES :]
+    ends = _room_for(data, separator, _LF, _LF)
+    count = _regular_grid(data, separator, quote, crlf, tail, ends, padded, coded)
+    return ends[:count].reshape(-1, width), padded, coded
 
 
 @kernel
 def _regular_grid(
-    data: Bytes, separator: int, quote: int, crlf: bool, tail: Bytes, padded: Flags, coded: Flags
-) -> Integers:
+    data: Bytes,
+    separator: int,
+    quote: int,
+    crlf: bool,
+    tail: Bytes,
+    ends: Integers,
+    padded: Flags,
+    coded: Flags,
+) -> int:
     """Each name holds a bit for each of 64 bytes, and `was_` the same for the 64 before."""
     width, whole = len(padded), len(data) - len(data) % _LANES
-    tail[: len(data) - whole] = data[whole:]
-    ends, count, row_start = _room_for(data, separator, _LF, _LF), 0, 0
+    count, row_start = np.int64(0), 0
     none = np.uint64(0)
     was_break, was_inside, was_cr, was_closing, was_opening = ~none, none, none, none, none
     was_zero, was_blank, has_content = none, none, False
     for start in range(0, whole + 1, _LANES):
-        at = _address(data) + start if start < whole else _address(tail)
+        at = address_of(data) + start if start < whole else address_of(tail)
         quotes = inside = _equal(at, quote) if quote >= 0 else none
         for shift in (1, 2, 4, 8, 16, 32):
             inside ^= inside << np.uint64(shift)
@@ -163,7 +158,7 @@ def _regular_grid(
         closed = _after(closing, was_closing)
         stray = (quotes & inside & ~(firsts | closed)) | (closed & ~(marks | quotes))
         if stray | (lf ^ _after(cr, was_cr) if crlf else cr):
-            return ends[:0]
+            return 0
 
         blank = (_equal(at, _SPACE) | _equal(at, _TAB)) & ~separators
         leading = firsts | _after(opening, was_opening)
@@ -181,21 +176,21 @@ def _regular_grid(
             row_start += width
             is_blank = width > 1 and not (has_content or content & before)
             if is_blank or count + _count_bits(marks & before) + 1 != row_start:
-                return ends[:0]
+                return 0
             has_content, content, row_ends = False, content & ~before, row_ends & (row_ends - _ONE)
         has_content |= content != none
         count = _append(ends, count, start, marks)
         was_break, was_inside, was_cr, was_closing = separators | lf, inside, cr, closing
         was_opening, was_zero, was_blank = opening, zero, blank
-    return ends[: count if count == row_start and not was_inside >> np.uint64(63) else 0]
+    return int(count) if count == row_start and not was_inside >> np.uint64(63) else 0
 
 
 @kernel
 def join(first: Bytes, second: Bytes, starts: Integers, ends: Integers, out: Bytes) -> None:
     """Fill `out` with the stretches of `first` followed by `second`."""
-    at = _address(out)
-    bases = _address(first), _address(second) - len(first)
+    at = address_of(out)
+    bases = address_of(first), address_of(second) - len(first)
     for span in range(len(starts)):
         start, size = starts[span], ends[span] - starts[span]
-        _copy(at, start + (bases[0] if start < len(first) else bases[1]), size)
+        copy(at, start + (bases[0] if start < len(first) else bases[1]), size)
         at += size

@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
-from numba import types
 
-from fastclean.kernels.jit import intrinsic, kernel
+from fastclean.kernels.jit import helper
+from fastclean.kernels.memory import byte_at, int32_at, word_at
 
 Views = tuple[int, int, int, int, int]
 """The rows, the first row's offset, and the addresses of the validity bits (or 0), the views and
@@ -15,21 +15,7 @@ INLINE = 12
 MIXER = np.uint64(0x5851F42D4C957F2D)
 
 
-def _loader(kind: Any) -> Any:
-    def load(_: Any, address: Any) -> Any:
-        def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-            pointer = builder.inttoptr(arguments[0], context.get_value_type(types.CPointer(kind)))
-            return builder.load(pointer, align=1)
-
-        return kind(types.int64), generate
-
-    return intrinsic(load)
-
-
-word_at, _byte_at, _int32_at = map(_loader, [types.uint64, types.uint8, types.int32])
-
-
-@kernel
+@helper
 def cell_at(views: Views, row: int) -> tuple[Any, Any]:
     """The address and size of a cell's text. A short one is padded with zeros to `INLINE` bytes.
 
@@ -38,9 +24,9 @@ def cell_at(views: Views, row: int) -> tuple[Any, Any]:
     _, offset, validity, first, buffers = views
     row += offset
     view = first + 16 * row
-    if validity and not _byte_at(validity + (row >> 3)) >> (row & 7) & 1:
+    if validity and not byte_at(validity + (row >> 3)) >> (row & 7) & 1:
         return view + 4, -1
-    size = np.int64(_int32_at(view))
+    size = np.int64(int32_at(view))
     if size <= INLINE:
         return view + 4, size
-    return np.int64(word_at(buffers + 8 * _int32_at(view + 8))) + _int32_at(view + 12), size
+    return np.int64(word_at(buffers + 8 * int32_at(view + 8))) + int32_at(view + 12), size

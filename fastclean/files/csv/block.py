@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+lazy import pyarrow
 
 from fastclean.columns.axis import Integers
 from fastclean.errors import FileError
@@ -16,8 +17,10 @@ from fastclean.files.csv.dialect import Dialect, among
 from fastclean.files.spans import interleaved, joined, positions
 from fastclean.files.text import CR, LF, BadText
 from fastclean.kernels import wants_kernel
+lazy from fastclean.kernels.cells import as_views
 lazy from fastclean.kernels.text import regular_grid
 
+_KERNEL_SAVES = 25  # nanoseconds for each cell
 _MAGIC = (b"x", b"(", b"\x1f", b"\xef", b"\r")
 """At the start, Polars may take these for compression, a byte-order mark or nothing."""
 
@@ -49,7 +52,7 @@ class Block:
     def of(cls, data: bytes, dialect: Dialect, width: int, spare: int = 0) -> Block:
         """Drops blank rows, pads short ones, and trims up to `spare` empty fields from the rest."""
         if data.endswith(b"\n") and wants_kernel(len(data)):
-            marks = ord(dialect.separator), ord(dialect.quote) if dialect.quote else -1
+            marks = ord(dialect.separator), dialect.quote_code
             codes, crlf = np.frombuffer(data, np.uint8), dialect.newline != "\n"
             ends, padded, coded = regular_grid(codes, width, *marks, crlf)
             if len(ends):
@@ -90,9 +93,30 @@ class Block:
 
     def cells(self, columns: Sequence[int]) -> list[pl.Series]:
         """As text, without quotes and the padding around them."""
+        if self.by_kernel(len(columns)):
+            return [self.text(column) for column in columns]
         if self.is_plain(columns):
             return self.parsed(dict.fromkeys(columns, pl.String()))
         return self._with_gaps(self._unwrapped(columns))
+
+    def by_kernel(self, columns: int) -> bool:
+        """Whether kernels, rather than Polars, should read so many columns."""
+        return self.height > 0 and wants_kernel(_KERNEL_SAVES * self.height * columns)
+
+    def text(self, column: int, rows: Integers | None = None) -> pl.Series:
+        """Some of `cells`, by a kernel."""
+        dialect, rows = self.dialect, np.arange(self.height) if rows is None else rows
+        buffers = as_views(
+            np.frombuffer(self.data, np.uint8),
+            self.ends,
+            len(dialect.newline),
+            dialect.quote_code,
+            dialect.quotes_all,
+            column,
+            rows,
+        )
+        parts = list(map(pyarrow.py_buffer, buffers))
+        return pl.Series(pyarrow.Array.from_buffers(pyarrow.string_view(), len(rows), parts))
 
     def is_plain(self, columns: Sequence[int]) -> bool:
         """Whether Polars reads these columns as they are meant."""

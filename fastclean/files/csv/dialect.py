@@ -23,6 +23,11 @@ class Dialect:
     def padding(self) -> str:
         return " \t".replace(self.separator, "")
 
+    @property
+    def quote_code(self) -> int:
+        """For kernels. With no quote, it is one that no byte equals."""
+        return ord(self.quote) if self.quote else -1
+
     def record_ends(self, data: bytes, line_ends: Integers) -> Integers:
         return self.quoting(data).outside(line_ends - 1) + 1
 

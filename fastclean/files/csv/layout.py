@@ -164,7 +164,11 @@ def _separator(text: str, top: int, options: ScanOptions, likely: str) -> str:
             continue
         # Rows count twice if they agree, and a separator that misses the header loses ties.
         agreeing = max(Counter(len(record.raw) for record in split).values())
-        scores[separator] = agreeing + len(split) - split[0].has_values
+        # Under the wrong one, a quoted cell's lines pass for rows, and its quotes come apart.
+        paired = not any(
+            text.count(options.quote_char or "\0", each.start, each.end) % 2 for each in found[:-1]
+        )
+        scores[separator] = paired, agreeing + len(split) - split[0].has_values
     return max(scores, key=scores.__getitem__) if scores else likely
 
 

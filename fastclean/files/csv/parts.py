@@ -1,6 +1,6 @@
 """Pieces of a CSV file, loaded as typed columns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -11,10 +11,11 @@ from fastclean.columns.names import pick
 from fastclean.errors import FileError
 from fastclean.files.csv.block import Block
 from fastclean.files.csv.dialect import Dialect
-from fastclean.files.csv.readings import Numbers, Reading
+from fastclean.files.csv.readings import Dates, Numbers, Reading
 from fastclean.files.exact import is_vast
 from fastclean.files.source import Part, TypeChanged
 from fastclean.files.text import BadText, Piece, line_ends
+lazy from fastclean.files.csv.plain import read_plain
 
 _TRUNCATED = (
     "has too few fields and no line end, so the file looks truncated. If it is whole, end the "
@@ -78,37 +79,75 @@ class CsvPart(Part):
         """The values, and for each column that has any, the rows and texts that do not fit."""
         readings = self.grammar.readings
         numbers = {name: number for number, name in enumerate(readings)}
+        read = _by_kernel if block.by_kernel(len(columns)) else _by_polars
         values, misfits = [], {}
-        for name, cells in zip(columns, self._parse(block, {numbers[n]: n for n in columns})):
-            if cells.dtype == pl.String:
-                text, (cells, rows) = cells, readings[name].read(cells)
-                if len(rows):
-                    misfits[name] = pl.DataFrame({"row": rows, "text": text.gather(rows)})
+        for name, (cells, odd) in zip(
+            columns, read(block, {numbers[n]: readings[n] for n in columns})
+        ):
             values.append(cells.alias(name))
+            if odd is not None:
+                misfits[name] = odd
         if values and len(values[0]) != block.height:
             raise FileError(
                 f"cannot tell the rows of {self.piece.file.path} apart. Check quote_char=."
             )
         return pl.DataFrame(values), misfits
 
-    def _parse(self, block: Block, names: Mapping[int, str]) -> list[pl.Series]:
-        """Numbers where Polars can be trusted with them, which is quicker, and otherwise text."""
-        readings = {number: self.grammar.readings[name] for number, name in names.items()}
-        dtypes = {
-            number: each.dtype if _is_native(each, block, number) else pl.String()
-            for number, each in readings.items()
-        }
-        text = [number for number, dtype in dtypes.items() if dtype == pl.String]
-        if len(text) < len(dtypes) and block.is_plain(text):
-            with suppress(pl.exceptions.ComputeError):
-                columns = dict(zip(names, block.parsed(dtypes)))
-                vast = [number for number, values in columns.items() if is_vast(values)]
-                return list((columns | dict(zip(vast, block.cells(vast)))).values())
-        return block.cells(list(names))
+
+_Column = tuple[pl.Series, pl.DataFrame | None]
+"""Values, and any rows and texts that do not fit."""
 
 
-def _is_native(reading: Reading, block: Block, column: int) -> bool:
-    """Whether no cell's spelling says more than the number that Polars would make of it."""
-    if not isinstance(reading, Numbers) or not reading.native or block.edges.coded[column]:
+def _by_kernel(block: Block, readings: Mapping[int, Reading]) -> Iterator[_Column]:
+    """The cells that are plainly spelt straight from their bytes, and the rest from text."""
+    plain = read_plain(
+        block, {n: each for n, each in readings.items() if _is_literal(each, block, n)}
+    )
+    for number, reading in readings.items():
+        if number not in plain:
+            yield _from_text(reading, block.text(number))
+            continue
+        values, left = plain[number]
+        if not len(left):
+            yield values, None
+            continue
+        patch, odd = _from_text(reading, block.text(number, left))
+        yield (
+            values.scatter(left, patch),
+            None if odd is None else odd.with_columns(row=left[odd["row"]]),
+        )
+
+
+def _by_polars(block: Block, readings: Mapping[int, Reading]) -> Iterator[_Column]:
+    for reading, cells in zip(readings.values(), _parse(block, readings)):
+        yield _from_text(reading, cells) if cells.dtype == pl.String else (cells, None)
+
+
+def _from_text(reading: Reading, text: pl.Series) -> _Column:
+    values, rows = reading.read(text)
+    return values, pl.DataFrame({"row": rows, "text": text.gather(rows)}) if len(rows) else None
+
+
+def _parse(block: Block, readings: Mapping[int, Reading]) -> list[pl.Series]:
+    """Numbers where Polars can be trusted with them, which is quicker, and otherwise text."""
+    dtypes = {
+        number: each.dtype if each.native and _is_literal(each, block, number) else pl.String()
+        for number, each in readings.items()
+    }
+    text = [number for number, dtype in dtypes.items() if dtype == pl.String]
+    if len(text) < len(dtypes) and block.is_plain(text):
+        with suppress(pl.exceptions.ComputeError):
+            columns = dict(zip(readings, block.parsed(dtypes)))
+            vast = [number for number, values in columns.items() if is_vast(values)]
+            return list((columns | dict(zip(vast, block.cells(vast)))).values())
+    return block.cells(list(readings))
+
+
+def _is_literal(reading: Reading, block: Block, column: int) -> bool:
+    """Whether a cell that looks like a plain number or date is that, and says nothing more."""
+    if not isinstance(reading, Numbers):
+        return isinstance(reading, Dates) and not reading.nulls
+    if reading.nulls or reading.tenths or reading.dtype not in (pl.Int64, pl.Float64):
         return False
-    return reading.tenths is None or not block.has_ending(column, b".10")
+    coded = block.edges.coded[column]
+    return not (coded or (reading.tenths is not None and block.has_ending(column, b".10")))

@@ -55,6 +55,11 @@ class Reading:
     rivals: tuple[Reading, ...] = ()
     """What it may yet turn out to be. A cell that does not fit one of them would tell."""
 
+    @property
+    def native(self) -> bool:
+        """Whether its cells are spelt as Polars' CSV parser expects."""
+        return False
+
     def read(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
         """The values, and the positions of the cells that do not fit."""
         if self.nulls:
@@ -93,11 +98,8 @@ class Numbers(Reading):
 
     @property
     def native(self) -> bool:
-        """Whether it agrees with Polars' parser on all that both accept, but codes and 1.10."""
         marks_agree = self.decimal == "." or self.dtype.is_integer()
-        usual = self.dtype in (pl.Int64, pl.Float64)
-        plain = not (self.grouped or self.respells or self.nulls or self.tenths)
-        return usual and marks_agree and plain
+        return marks_agree and not (self.grouped or self.respells)
 
     def read(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
         values, misfits = super().read(cells)

@@ -1,0 +1,104 @@
+"""Numbers and dates read straight from a block's bytes, where they are plainly spelt."""
+
+import functools
+import re
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fastclean.columns.axis import Integers
+from fastclean.files.csv.block import Block
+from fastclean.files.csv.readings import MARKERS, Dates, Numbers, Reading
+from fastclean.kernels.fields import DATE, FLOAT, INTEGER, LEFT, READ, SPELLING, WINDOW, read_fields
+
+_PARTS = ["%Y", "%m", "%d", "%H", "%M", "%S"]
+_WIDTHS = {"%Y": 4, "%3f": 3, "%6f": 6, "%9f": 9}
+_LITERALS = frozenset("-/.:,Z UTC年月日")
+_UNSHIFTED = (None, "UTC")
+_TICKS = {"ms": 10**3, "us": 10**6, "ns": 10**9}
+_CASES = {case(marker).encode() for marker in MARKERS for case in (str, str.upper, str.title)}
+_GAPS = np.array(
+    [
+        int.from_bytes(text, "little") | len(text) << 56
+        for text in _CASES
+        if len(text) < 8 and text.lower() != b"nan"  # which is a float
+    ],
+    np.uint64,
+)
+
+
+def read_plain(
+    block: Block, readings: Mapping[int, Reading]
+) -> dict[int, tuple[pl.Series, Integers]]:
+    """For each column whose spelling it knows, the values, and the rows that it left null."""
+    known = {n: found for n, each in readings.items() if (found := _spelling(each)) is not None}
+    if not known:
+        return {}
+    spellings = np.frombuffer(bytearray(b"".join(known.values())), SPELLING)
+    spellings["column"] = list(known)
+    values = [np.empty(block.height, np.int64) for _ in known]
+    states = np.empty((len(known), block.height), np.uint8)
+    head = bytes(2 * WINDOW) + block.data[: 2 * WINDOW]
+    read_fields(
+        np.frombuffer(block.data, np.uint8),
+        block.ends,
+        len(block.dialect.newline),
+        block.dialect.quote_code,
+        spellings,
+        _GAPS,
+        np.frombuffer(head, np.uint8),
+        np.array([each.ctypes.data for each in values], np.uintp),
+        states,
+    )
+    return {n: _column(values[at], states[at], readings[n].dtype) for at, n in enumerate(known)}
+
+
+def _column(
+    bits: Integers, states: NDArray[np.uint8], dtype: pl.DataType
+) -> tuple[pl.Series, Integers]:
+    values, worst = bits.view(np.float64) if dtype == pl.Float64 else bits, states.max()
+    series = pl.Series(values if worst == READ else np.ma.MaskedArray(values, states != READ))
+    left = np.flatnonzero(states == LEFT) if worst == LEFT else np.arange(0)
+    return series.cast(dtype) if dtype.is_temporal() else series, left
+
+
+@functools.lru_cache(maxsize=256)
+def _spelling(reading: Reading) -> bytes | None:
+    spelling = np.zeros((), SPELLING)
+    if isinstance(reading, Numbers):
+        spelling["kind"] = FLOAT if reading.dtype == pl.Float64 else INTEGER
+        spelling["mark"] = ord(reading.decimal)
+        return spelling.tobytes()
+    assert isinstance(reading, Dates)
+    return _date_spelling(reading.formats[0], reading.dtype)
+
+
+def _date_spelling(form: str, dtype: pl.DataType) -> bytes | None:
+    """None unless every part has a fixed width, and the dtype holds them all as they are."""
+    second = _TICKS[dtype.time_unit] if isinstance(dtype, pl.Datetime) else 0
+    tokens = re.findall(r"%[369]f|%?.", form, re.DOTALL)
+    parts = sorted(token for token in tokens if token not in _LITERALS)
+    allowed = [_PARTS[:5], _PARTS, *([*_PARTS, f"%{n}f"] for n in (3, 6, 9) if 10**n <= second)]
+    if parts not in map(sorted, allowed if second else [_PARTS[:3]]):
+        return None
+    spelling, least, span, places = np.zeros((), SPELLING), b"", b"", 0
+    for token in reversed(tokens):
+        text = token.encode() if token in _LITERALS else b"0" * _WIDTHS.get(token, 2)
+        if token in _PARTS:
+            spelling["parts"][_PARTS.index(token)] = len(least) + len(text)
+        elif token not in _LITERALS:
+            spelling["fraction"] = len(least), (places := len(text))
+        least, span = text + least, bytes([0 if token in _LITERALS else 9] * len(text)) + span
+    if (
+        len(least) > WINDOW
+        or dtype == pl.Time
+        or getattr(dtype, "time_zone", None) not in _UNSHIFTED
+    ):
+        return None
+    spelling["kind"], spelling["size"] = DATE, len(least)
+    spelling["least"] = list(least.rjust(WINDOW, b"\0"))
+    spelling["range"] = list(span.rjust(WINDOW, b"\xff"))
+    spelling["ticks"] = 86_400 * second or 1, second, second // 10**places
+    return spelling.tobytes()
