@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numpy.typing import NDArray
@@ -50,3 +51,19 @@ def copy(_: Any, target: Any, source: Any, size: Any) -> Any:
         cgutils.raw_memcpy(builder, to, start, arguments[2], 1)
 
     return types.void(types.int64, types.int64, types.int64), generate
+
+
+@intrinsic
+def prefetch(_: Any, address: Any) -> Any:
+    """Start to bring a line into the cache. Any address will do."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        option = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, option, option, option])
+        fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        to_read, to_keep, as_data = option(0), option(3), option(1)
+        builder.call(
+            fetch, [builder.inttoptr(arguments[0], cgutils.voidptr_t), to_read, to_keep, as_data]
+        )
+
+    return types.void(types.int64), generate

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numpy.typing import NDArray
 
 from fastclean.kernels.jit import Floats, Integers, intrinsic, kernel
 from fastclean.kernels.memory import vector_at
+from fastclean.kernels.vectors import sum_of_lanes
 from fastclean.kernels.views import INLINE, MIXER, Views, cell_at
 
 Patterns = NDArray[np.int16]
@@ -111,10 +111,6 @@ def _weighted(_: Any, text: Any, weights: Any) -> Any:
             vector_at(builder, arguments[1], _FLOATS),
         )
         digits = builder.uitofp(builder.and_(text, _BYTES([15] * INLINE)), _FLOATS)
-        kind = ir.FunctionType(_FLOATS.element, [_FLOATS.element, _FLOATS])
-        name = f"llvm.vector.reduce.fadd.v{INLINE}f64"
-        total = cgutils.get_or_insert_function(builder.module, kind, name)
-        terms = [_FLOATS.element(0), builder.fmul(digits, weights)]
-        return builder.call(total, terms, fastmath=["reassoc"])
+        return sum_of_lanes(builder, builder.fmul(digits, weights))
 
     return types.float64(types.int64, types.int64), generate

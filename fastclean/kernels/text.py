@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fastclean.kernels.jit import Integers, helper, intrinsic, kernel
 from fastclean.kernels.memory import address_of, copy, vector_at
-from fastclean.kernels.vectors import in_each_lane
+from fastclean.kernels.vectors import count_bits, in_each_lane
 
 Bytes = NDArray[np.uint8]
 Flags = NDArray[np.bool_]
@@ -34,11 +34,6 @@ def _between(_: Any, address: Any, low: Any, high: Any) -> Any:
         return builder.bitcast(inside, ir.IntType(_LANES))
 
     return types.uint64(types.int64, types.uint8, types.uint8), generate
-
-
-@intrinsic
-def _count_bits(_: Any, bits: Any) -> Any:
-    return types.int64(bits), lambda _, builder, __, arguments: builder.ctpop(arguments[0])
 
 
 @helper
@@ -70,17 +65,17 @@ def _room_for(data: Bytes, a: int, b: int, c: int) -> Integers:
 def _count(data: Bytes, a: int, b: int, c: int) -> int:
     total = 0
     for start in range(0, len(data) - _LANES + 1, _LANES):
-        total += _count_bits(_any_of(address_of(data) + start, a, b, c))
+        total += count_bits(_any_of(address_of(data) + start, a, b, c))
     return total
 
 
 @helper
 def _append(found: Integers, count: int, start: int, bits: Bits) -> int:
     """Stopping at the last bit would mispredict, so it writes in bursts, and some to spare."""
-    at, total = np.uint64(count), count + _count_bits(bits)
+    at, total = np.uint64(count), count + count_bits(bits)
     while bits:
         for _ in range(_BURST):
-            found[at] = start + _count_bits(_below_first(bits))
+            found[at] = start + count_bits(_below_first(bits))
             bits &= bits - _ONE
             at += _ONE
     return int(total)
@@ -94,20 +89,20 @@ def positions(data: Bytes, a: int, b: int, c: int) -> Integers:
 
 @kernel
 def _positions(data: Bytes, a: int, b: int, c: int, found: Integers) -> int:
-    count, whole = np.int64(0), len(data) - len(data) % _LANES
+    count, whole = 0, len(data) - len(data) % _LANES
     for start in range(0, whole, _LANES):
         count = _append(found, count, start, _any_of(address_of(data) + start, a, b, c))
     for offset in range(whole, len(data)):
         found[count] = offset
         count += data[offset] == a or data[offset] == b or data[offset] == c
-    return int(count)
+    return count
 
 
 @helper
 def _mark_columns(flags: Flags, bits: Bits, marks: Bits, column: int) -> None:
     """Flag the columns that these bytes lie in, where the first of the 64 lies in `column`."""
     while bits:
-        flags[(column + _count_bits(marks & _below_first(bits))) % len(flags)] = True
+        flags[(column + count_bits(marks & _below_first(bits))) % len(flags)] = True
         bits &= bits - _ONE
 
 
@@ -140,7 +135,7 @@ def _regular_grid(
 ) -> int:
     """Each name holds a bit for each of 64 bytes, and `was_` the same for the 64 before."""
     width, whole = len(padded), len(data) - len(data) % _LANES
-    count, row_start = np.int64(0), 0
+    count, row_start = 0, 0
     none = np.uint64(0)
     was_break, was_inside, was_cr, was_closing, was_opening = ~none, none, none, none, none
     was_zero, was_blank, has_content = none, none, False
@@ -175,14 +170,14 @@ def _regular_grid(
             before = _below_first(row_ends)
             row_start += width
             is_blank = width > 1 and not (has_content or content & before)
-            if is_blank or count + _count_bits(marks & before) + 1 != row_start:
+            if is_blank or count + count_bits(marks & before) + 1 != row_start:
                 return 0
             has_content, content, row_ends = False, content & ~before, row_ends & (row_ends - _ONE)
         has_content |= content != none
         count = _append(ends, count, start, marks)
         was_break, was_inside, was_cr, was_closing = separators | lf, inside, cr, closing
         was_opening, was_zero, was_blank = opening, zero, blank
-    return int(count) if count == row_start and not was_inside >> np.uint64(63) else 0
+    return count if count == row_start and not was_inside >> np.uint64(63) else 0
 
 
 @kernel
