@@ -31,6 +31,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 def _set_up_process(short_of_memory: bool) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that temporary files go too
+    # The engine keeps BLAS to one thread, and the others would spin for a while as NumPy loads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # A name that the output's encoding lacks is spelt out, as it is on standard error.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # Full collections would search the libraries' objects again and again as they load, and once
