@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -52,6 +53,8 @@ def trip_file(suffix, rows, seed):
     file = File()
     file.path = Path(file.folder.name, f"trips{suffix}")
     data.write_trips(file.path, rows, seed)
+    with file.path.open("ab") as written:
+        os.fsync(written)  # or the first tool would share the disk with this
     return file
 
 

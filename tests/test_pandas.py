@@ -256,3 +256,13 @@ def test_naming_the_axes_of_a_result_leaves_the_input_alone(rows, dtype, step):
 def test_a_frame_with_no_columns_keeps_its_index():
     frame = pd.DataFrame(index=["a", "b"])
     assert_frame_equal(fc.Recipe().fit_transform(frame), frame)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int64"])
+def test_a_long_frame_is_blanked_as_a_short_one_is(dtype):
+    short = pd.DataFrame({"x": np.array([1, -200, 3, 99] * 2, dtype)})
+    blanking = [fc.MarkMissing("x", -200), fc.ValidRange("x", upper=9, action="null")]
+    for steps in [blanking, [*blanking, fc.Impute("x", strategy="mean", indicator=True)]]:
+        clean = fc.Recipe(*steps).fit_transform
+        long = clean(pd.concat([short] * 2**14, ignore_index=True))
+        pd.testing.assert_frame_equal(long.head(len(short)), clean(short))

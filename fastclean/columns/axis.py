@@ -171,8 +171,7 @@ def to_floats(series: pl.Series) -> Floats:
     """A read-only array with NaN for null. It shares the memory of a plain Float64 series."""
     if series.dtype != pl.Float64:
         series = series.cast(pl.Float64)
-    # Filling first costs a query, but is ten times as fast on many rows.
-    values: Floats = (series if len(series) < 2**13 else nulls_as_nan(series)).to_numpy()
+    values: Floats = nulls_as_nan(series).to_numpy()  # which is slow to fill nulls by itself
     values.flags.writeable = False  # or Numba would compile each kernel twice
     return values
 

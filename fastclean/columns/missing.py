@@ -27,8 +27,7 @@ def nulls_as_nan(series: pl.Series) -> pl.Series:
     """A float series with one kind of missing. Other series stay as they are."""
     if not (series.has_nulls() and series.dtype.is_float()):
         return series
-    present = series.alias("").is_not_null()  # its own name might be taken for a pattern
-    return series.zip_with(present, _nan(series.dtype))
+    return series.zip_with(series == series, _nan(series.dtype))  # `is_not_null` starts a query
 
 
 @functools.cache

@@ -84,8 +84,14 @@ class PandasSource(Source):
 
     def output(self, name: str, dtype: pl.DataType) -> pl.Expr:
         """A column to be `restored`. Nulls turn into NaN quickest while they are in cache."""
-        worth_it = self.rows >= _LONG and dtype.is_float() and self._is_plain(name)
-        return col(name).fill_null(math.nan) if worth_it else col(name)
+        return col(name).fill_null(math.nan) if self._takes_nan(name, dtype) else col(name)
+
+    def long_floats(self, names: Collection[str]) -> set[str]:
+        """Those of its own columns in which NaN is quicker than null."""
+        return {n for n, dtype in self.schema.items() if n in names and self._takes_nan(n, dtype)}
+
+    def _takes_nan(self, name: str, dtype: pl.DataType) -> bool:
+        return self.rows >= _LONG and dtype.is_float() and self._is_plain(name)
 
     def restored(
         self, edited: pl.DataFrame, rows: pl.Series | None, runtime: Runtime

@@ -57,6 +57,8 @@ def _to_pandas(plan: Plan, program: Program, rows: pl.DataFrame, table: Table) -
     written = {name for each in footprints for name in [*each.changes, *each.adds]}
     numbered = with_row_numbers(rows.lazy()) if program.numbered or drops else rows.lazy()
     source = cast("Converted", table.source).original
+    if floats := source.long_floats(written):
+        program = program.blanking_with_nan(floats)
     outputs = [source.output(*each) for each in plan.schema.items() if each[0] in written]
     outputs += [col(ROW)] * drops
     select = pl.LazyFrame.select_seq if rows.height < _FEW_ROWS else pl.LazyFrame.select

@@ -31,6 +31,7 @@ class Recipe:
 
     steps: tuple[Step, ...]
     _plans: Memo[Plan] = field(compare=False)
+    _unlearned: Memo[Bound] = field(compare=False)
 
     def __init__(self, *steps: Step) -> None:
         for step in steps:
@@ -40,6 +41,7 @@ class Recipe:
                 )
         object.__setattr__(self, "steps", steps)
         object.__setattr__(self, "_plans", Memo())
+        object.__setattr__(self, "_unlearned", Memo())
 
     def fit(self, data: Data, **options: Any) -> FittedRecipe:
         """Learn each step's constants from `data`.
@@ -72,6 +74,8 @@ class Recipe:
             table = at_hand(planned, table) if now else table
             fitted = _fit(planned, table, applying=now)
             bound = Bound(planned, fitted.completion(imputation).rules, table.source.schema)
+            if not any(each.step.learns for each in planned.steps):  # so no data shows in it
+                bound = self._unlearned.get(bound.schema, lambda: bound)
             if now:
                 cleaned = to_frame(bound, table)
                 return fitted, cleaned if is_in_memory(data) else cleaned.lazy()

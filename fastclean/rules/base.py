@@ -14,6 +14,7 @@ from typing import Any, ClassVar, Self
 import msgspec
 import polars as pl
 
+from fastclean.columns.names import col
 from fastclean.engine.marks import Marks
 from fastclean.engine.passes import Context
 from fastclean.engine.questions import Fit
@@ -43,6 +44,11 @@ class Change:
     column: str
     where: pl.Expr
     value: pl.Expr
+    blanks: bool = False
+
+    @classmethod
+    def to_gap(cls, column: str, where: pl.Expr, gap: float | None = None) -> Self:
+        return cls(column, where, pl.when(where).then(gap).otherwise(col(column)), blanks=True)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,7 @@
 """Rules in order, as one Polars plan."""
 
 import itertools
+import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -208,6 +209,17 @@ class Program:
         plan = self.apply(with_row_numbers(plan) if self.numbered else plan, rows)
         working = self.numbered or any(block.leaves_working_columns for block in self.blocks)
         return plan.drop(_WORKING) if working else plan
+
+    def blanking_with_nan(self, columns: Collection[str]) -> Program:
+        """For floats that end in NumPy, which would otherwise take a second pass to get there."""
+
+        def edited(edit: Edit) -> Edit:
+            if isinstance(edit, Change) and edit.blanks and edit.column in columns:
+                return Change.to_gap(edit.column, edit.where, math.nan)
+            return edit
+
+        blocks = (replace(block, edits=[*map(edited, block.edits)]) for block in self.blocks)
+        return Program(self.input_schema, tuple(blocks))
 
     def narrowed(self, columns: Collection[str]) -> tuple[Collection[str], Transform | None]:
         if not self.blocks:
