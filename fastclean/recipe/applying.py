@@ -5,14 +5,14 @@ from typing import Any, cast
 
 import polars as pl
 
-from fastclean.columns.names import ROW, col, is_pattern
+from fastclean.columns.names import ROW, col
 from fastclean.engine.runtime import Runtime
 from fastclean.engine.table import Chunk, Table
 from fastclean.files.source import FrameSource, Source
 from fastclean.files.streams import collected, projected_plan_of, unread
 from fastclean.recipe.fitting import Bound, prepare
 from fastclean.recipe.stages import Plan
-from fastclean.rules.program import Program, mark_name, with_row_numbers
+from fastclean.rules.program import Program, always_read, mark_name, with_row_numbers
 lazy from fastclean.engine.pandas_frames import Converted, PandasSource
 
 _FEW_ROWS = 2**13
@@ -31,7 +31,7 @@ def at_hand(plan: Plan, table: Table) -> Table:
     footprints = [planned.footprint for planned in plan.steps]
     gaps = {name for each in footprints if each.sees_only_gaps for name in each.reads}
     cells = {name for each in footprints if not each.sees_only_gaps for name in each.reads}
-    cells.update(filter(is_pattern, table.source.schema))  # which a program always reads
+    cells.update(always_read(table.source.schema))
     source = cast("PandasSource", table.source)
     return Table(source.converted(cells, gaps, table.runtime), table.runtime)
 

@@ -6,13 +6,12 @@ from functools import cached_property
 
 import polars as pl
 
-from fastclean.columns.names import is_pattern
 from fastclean.engine.passes import Context, Solver
 from fastclean.engine.questions import Fit, gather
 from fastclean.engine.table import Table
 from fastclean.recipe.stages import Plan, Planned, blaming, label
 from fastclean.rules.base import MarkingRule, Rule
-from fastclean.rules.program import Program, mark_name
+from fastclean.rules.program import Program, always_read, mark_name
 
 
 @dataclass(frozen=True)
@@ -57,8 +56,8 @@ def prepare(
         for p in plan.steps
         if p in learning or (p.stage <= busy and (p.stage or not p.step.marks_rows))
     ]
-    if busy > 0:  # a view of earlier stages reads these whether or not a step does
-        store = [*store, *filter(is_pattern, table.source.schema)]
+    if busy > 0:  # later stages see the table through a program
+        store = [*store, *always_read(table.source.schema)]
     solver = Solver(table, {name for p in reread for name in p.footprint.reads}, store)
     found: dict[int, Rule] = dict(enumerate(rules or ()))
     notes: dict[int, list[str]] = {}

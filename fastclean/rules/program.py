@@ -231,8 +231,7 @@ class Program:
 
     def _prune(self, columns: Collection[str] | None) -> tuple[set[str], tuple[Block, ...]]:
         """The inputs and edits that `columns` depend on, or that any edit does."""
-        # Polars cannot name the columns behind a pattern, so those are always read.
-        needed = {*(columns or ()), *filter(is_pattern, self.input_schema)}
+        needed = {*(columns or ()), *always_read(self.input_schema)}
         blocks = []
         for block in reversed(self.blocks):
             wanted, edits = set(needed), list[Edit]()
@@ -253,6 +252,11 @@ class Program:
             if edits:
                 blocks.append(replace(block, edits=edits[::-1]))
         return needed, tuple(reversed(blocks))
+
+
+def always_read(schema: pl.Schema) -> list[str]:
+    """Any program reads the columns named like patterns, since Polars cannot say who uses them."""
+    return [*filter(is_pattern, schema)]
 
 
 def with_row_numbers(plan: pl.LazyFrame) -> pl.LazyFrame:

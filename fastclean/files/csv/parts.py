@@ -68,8 +68,9 @@ class CsvPart(Part):
             row, text = cells.row(0)
             raise TypeChanged(
                 f"column {name!r} of {self.piece.file.path} holds {text[:80]!r} on line "
-                f"{self.lines(block)[row]}, which is not {self.grammar.readings[name].dtype} like "
-                "its first rows. Give its dtype in schema=, or pass infer='all'."
+                f"{self.lines(block)[row]}, which would be lost or changed as "
+                f"{self.grammar.readings[name].dtype}, the dtype of its first rows. Give its dtype "
+                "in schema=, or pass infer='all'."
             )
         return pick(frame, columns) if columns else pl.DataFrame(height=block.height)
 
