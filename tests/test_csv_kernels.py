@@ -12,8 +12,8 @@ import fastclean as fc
 from fastclean.files.csv.block import Block
 from fastclean.files.csv.dates import dates_as
 from fastclean.files.csv.dialect import Dialect
+from fastclean.files.csv.literals import read_literals
 from fastclean.files.csv.parts import CsvPart, Grammar
-from fastclean.files.csv.plain import read_plain
 from fastclean.files.csv.readings import MARKERS, Dates, Numbers
 from fastclean.files.text import BadText
 from tests.strategies import kernels_wanted
@@ -44,7 +44,7 @@ def test_floats_are_the_nearest():
     middles = (numbers.astype(np.longdouble) + np.nextafter(numbers, np.inf)) / 2
     cells = [np.format_float_positional(x, 18, unique=False, fractional=False) for x in middles]
     cells += [spell(x) for x in (-numbers).tolist() for spell in (repr, "{:.2f}".format)]
-    [(values, left)] = read_plain(block_of(cells), {0: Numbers(pl.Float64())}).values()
+    [(values, left)] = read_literals(block_of(cells), {0: Numbers(pl.Float64())}).values()
     assert not len(left)
     assert values.to_numpy().tobytes() == np.array([float(cell) for cell in cells]).tobytes()
 
@@ -105,7 +105,7 @@ DATES = [
 )
 def test_dates(reading, times, slips):
     cells = pl.Series(times).dt.to_string(reading.formats[0]).to_list()
-    assert read_plain(block_of(cells), {0: reading})
+    assert read_literals(block_of(cells), {0: reading})
     cells += [cells[0][:at] + slip + cells[0][at + 1 :] for at, slip in slips]
     assert_read_alike(cells, reading)
 

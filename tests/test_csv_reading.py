@@ -565,9 +565,16 @@ def test_cells_are_those_that_the_csv_module_wrote(
     assert found == [tuple(cell or None for cell in row) for row in rows if any(row)]
 
 
-def test_the_lines_of_a_quoted_cell_do_not_choose_the_separator(save):
-    rows = [["name", "code"], ["f", "a;\nb;\nc;\nd;"], ["g", "e;\nf;\ng;"]]
-    assert fc.scan(save(written(rows))).collect().rows() == list(map(tuple, rows[1:]))
+@pytest.mark.parametrize("lines", [3, 3000])
+def test_the_lines_of_a_quoted_cell_do_not_choose_the_separator(save, lines):
+    rows = [("name", "code"), *[("f", "int a = 1;\n" * lines + "end")] * 10]
+    found = fc.scan(save(written(rows) + 'g,5" nail\n')).collect()
+    assert found.rows() == [*rows[1:], ("g", '5" nail')]
+
+
+def test_a_quotation_over_two_rows_does_not_choose_the_separator(save):
+    text = 'id\tsentence\n1\tHe said, "Go home.\n2\tIt is late."\n3\tWell, no.\n4\tSo, yes.\n'
+    assert fc.scan(save(text)).collect()["id"].to_list() == [1, 2, 3, 4]
 
 
 def test_air_quality(reference_data):

@@ -27,7 +27,8 @@ def nulls_as_nan(series: pl.Series) -> pl.Series:
     """A float series with one kind of missing. Other series stay as they are."""
     if not (series.has_nulls() and series.dtype.is_float()):
         return series
-    return series.zip_with(series == series, _nan(series.dtype))  # `is_not_null` starts a query
+    present = series == series  # null counts as false, and `is_not_null` would start a query
+    return series.zip_with(present, _nan(series.dtype))
 
 
 @functools.cache

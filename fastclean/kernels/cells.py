@@ -5,17 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastclean.kernels.jit import Integers, helper, kernel
+from fastclean.kernels.jit import Bytes, Integers, helper, kernel
 from fastclean.kernels.memory import address_of, byte_at, copy, put_word, word_at
 from fastclean.kernels.views import INLINE
 
-Bytes = NDArray[np.uint8]
-
 _SPACE, _TAB = b" \t"
 _U = np.uint64
-_MASKS = np.array(
-    [2 ** (8 * min(max(size, 0), 8)) - 1 for size in range(-4, INLINE + 1)], np.uint64
-)
+_MASKS = np.array([2 ** (8 * size) - 1 for size in range(9)], np.uint64)
+"""For the first bytes of a word."""
 
 
 @helper
@@ -40,7 +37,8 @@ def as_views(
     An empty field is null, and so is an empty pair of quotes if the file `quotes_all`.
     """
     views, present = np.empty((len(rows), 2), np.int64), np.empty(len(rows), bool)
-    text = np.empty(_locate(ends, newline, column, rows, views) + 2 * INLINE, np.uint8)
+    spare = 2 * INLINE  # for a short cell, which is moved as whole words
+    text = np.empty(_locate(ends, newline, column, rows, views) + spare, np.uint8)
     size = _fill(data, quote, quotes_all, views, present, text)
     return np.packbits(present, bitorder="little"), views, text[:size]
 
@@ -65,7 +63,7 @@ def _fill(
     present: NDArray[np.bool_],
     text: Bytes,
 ) -> int:
-    """Turn each span into a view. Every cell is copied to `text`, and the long ones stay there."""
+    """Turn each span into a view, in place, and copy the long cells to `text`. Gives their size."""
     first, out, used = address_of(data), address_of(text), 0
     for row in range(len(views)):
         start, end, at = first + views[row, 0], first + views[row, 1], out + used
@@ -77,13 +75,16 @@ def _fill(
         present[row] = end > start and (size != 0 or not quotes_all)
         if size < 0:
             size = end - start
-            if size > INLINE or start + 16 > first + len(data):
+            if size > INLINE or start + INLINE > first + len(data):  # as words reach that far
                 copy(at, start, size)
             else:
                 at = start
         head, rest = word_at(at), _U(used) << _U(32)
         if size <= INLINE:
-            head, rest = head & _MASKS[_U(size + 4)], word_at(at + 4) & _MASKS[_U(size)]
+            head, rest = (
+                head & _MASKS[_U(min(size, 4))],
+                word_at(at + 4) & _MASKS[_U(max(size - 4, 0))],
+            )
         else:
             used += size
         views[row, 0], views[row, 1] = head << _U(32) | _U(size), rest

@@ -1,8 +1,9 @@
-"""Reading the fields of CSV that are plainly numbers or dates, without a branch for each digit.
+"""Reading the fields of CSV that are simple numbers or dates, without a branch for each digit.
 
 A field is read as the `WINDOW` bytes that end with it. Any other field is left to the caller.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,14 @@ from numba.cpython.unsafe.numbers import leading_zeros
 from numpy.typing import NDArray
 
 from fastclean.kernels.cells import field_at
-from fastclean.kernels.jit import Addresses, Integers, helper, intrinsic, kernel
+from fastclean.kernels.jit import Addresses, Bytes, Integers, helper, intrinsic, kernel
 from fastclean.kernels.memory import address_of, byte_at, put_word, vector_at, word_at
 from fastclean.kernels.vectors import in_each_lane
 
 WINDOW = 32
+MARGIN = 2 * WINDOW
 INTEGER, FLOAT, DATE = range(3)
-READ, MISSING, LEFT = range(3)
+READ, MISSING, LEFT = range(3)  # from best to worst
 SPELLING = np.dtype([
     ("least", np.uint8, WINDOW),  # of each byte of a date; these two are found by address
     ("range", np.uint8, WINDOW),  # how far above that it may be
@@ -52,25 +54,31 @@ _MONTH_STARTS = np.datetime64(f"{_FIRST_YEAR}-01") + np.arange(12 * _YEARS + 1).
 _MONTH_STARTS = _MONTH_STARTS.astype("M8[D]").astype(np.int32)
 
 
+def as_words(texts: Iterable[bytes]) -> NDArray[np.uint64]:
+    """Those that are short enough, each with its size in the last byte."""
+    words = [int.from_bytes(text, "little") | len(text) << 56 for text in texts if len(text) < 8]
+    return np.array(words, np.uint64)
+
+
 @kernel
 def read_fields(
-    data: NDArray[np.uint8],
+    data: Bytes,
     ends: Integers,
     newline: int,
     quote: int,
     spellings: NDArray[np.void],
     gaps: NDArray[np.uint64],
-    head: NDArray[np.uint8],
+    head: Bytes,
     values: Addresses,
-    states: NDArray[np.uint8],
+    states: Bytes,
 ) -> None:
     """Fill `values` and `states` for each spelling.
 
-    `newline` is its length, `gaps` are the short texts that mean nothing, and `head` is a copy of
-    the data's start after a margin of `2 * WINDOW` bytes.
+    `newline` is its length, and `gaps` come from `as_words`. Windows would reach back before the
+    data, so its first `MARGIN` bytes are read from `head`, which has them after as many more.
     """
     rows, width = ends.shape
-    text, early = address_of(data), address_of(head) + 2 * WINDOW
+    text, early = address_of(data), address_of(head) + MARGIN
     grid = address_of(ends)
     for tile in range(0, rows, _TILE):
         for number in range(len(spellings)):
@@ -78,9 +86,8 @@ def read_fields(
             own = address_of(spellings) + number * spellings.itemsize
             column, kind, mark = spelling.column, spelling.kind, spelling.mark
             for row in range(tile, min(tile + _TILE, rows)):
-                start, end = field_at(grid, width, newline, row, column)
-                size = end - start
-                end += text if end >= 2 * WINDOW else early
+                start, stop = field_at(grid, width, newline, row, column)
+                end, size = stop + (text if stop >= MARGIN else early), stop - start
                 if byte_at(end - 1) == quote and size > 1 and byte_at(end - size) == quote:
                     end, size = end - 1, size - 2
                 if kind == DATE:

@@ -85,7 +85,8 @@ def find_repeats(
     Chunk c's records of bucket b lie from `bounds[c, b]` to `bounds[c, b + 1]`. The survivor is
     the first, or the last if `backward`. It is marked only if `mark_all`.
     """
-    # A sparse table keeps the probe's branch predictable.
+    # The next power of two above four times the rows: a sparse table keeps
+    # the probe's branch predictable.
     sizes = 2 ** np.frexp(4 * np.diff(bounds).sum(axis=0))[1].astype(np.int64)
     table = np.empty(sizes.max(), np.uint32)
     _find_repeats(records, bounds, backward, mark_all, marked, sizes, table)

@@ -7,11 +7,10 @@ from llvmlite import ir
 from numba import types
 from numpy.typing import NDArray
 
-from fastclean.kernels.jit import Integers, helper, intrinsic, kernel
+from fastclean.kernels.jit import Bytes, Integers, helper, intrinsic, kernel
 from fastclean.kernels.memory import address_of, copy, vector_at
 from fastclean.kernels.vectors import count_bits, in_each_lane
 
-Bytes = NDArray[np.uint8]
 Flags = NDArray[np.bool_]
 Bits = Any
 """A uint64 with a bit for each of 64 bytes."""

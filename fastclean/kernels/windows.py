@@ -35,6 +35,7 @@ def census(
     The outer edges are the least finite number and infinity. Span i runs from edge i up to, but
     not including, edge i + 1. Values whose bit in `validity` is 0 are passed over, as NaN is.
     """
+    assert values.flags.c_contiguous and values.dtype == np.float64
     if len(getattr(_scratch, "kept", ())) < len(values) + _WORD:
         _scratch.kept = np.empty(len(values) + _WORD)  # reused: fresh memory is slow to touch
     below = np.zeros(len(edges), dtype=np.int64)
@@ -46,20 +47,11 @@ def census(
     switches[1:] -= is_kept
     switches[:-1] ^= switches[1:]
     whole, end = len(values) // _WORD, 0
-    tail = np.full(_WORD, np.nan)
+    tail, words, kept = np.full(_WORD, np.nan), np.empty(_WORD, np.uint64), _scratch.kept
     tail[: len(values) % _WORD] = values[whole * _WORD :]
     for part, bits in [(values, valid[:whole]), (tail, valid[whole:])]:
-        end = _sweep(
-            part.ctypes.data,
-            bits,
-            edges,
-            switches,
-            below,
-            _scratch.kept,
-            end,
-            np.empty(_WORD, np.uint64),
-        )
-    return below, _scratch.kept[:end].copy()
+        end = _sweep(part.ctypes.data, bits, edges, switches, below, kept, end, words)
+    return below, kept[:end].copy()
 
 
 @intrinsic
@@ -115,7 +107,7 @@ def _transposed(bits: np.uint64) -> np.uint64:
 
 @kernel
 def _sweep(
-    values: int,
+    address: int,
     valid: Integers,
     edges: Floats,
     switches: Integers,
@@ -124,10 +116,11 @@ def _sweep(
     end: int,
     words: NDArray[np.uint64],
 ) -> int:
+    """Over 64 values for each of `valid`. It fills `kept` from `end`, and gives the new end."""
     for block in range(0, len(valid), _WORD):
         count = min(_WORD, len(valid) - block)
         for word in range(count):
-            at = values + 8 * _WORD * (block + word)
+            at = address + 8 * _WORD * (block + word)
             inside, present = _U(0), _transposed(_U(valid[_U(block + word)]))
             for line in range(0, 8 * _WORD, 64):
                 prefetch(at + _AHEAD + line)
@@ -143,7 +136,7 @@ def _sweep(
             words[word] = _transposed(inside)
         # Apart from the loop above, so that its loads run ahead of these unpredictable branches.
         for word in range(count):
-            inside, at = words[word], values + 8 * _WORD * (block + word)
+            inside, at = words[word], address + 8 * _WORD * (block + word)
             while inside:
                 kept[_U(end)] = _U(word_at(at + 8 * np.int64(trailing_zeros(inside)))).view(
                     np.float64

@@ -45,6 +45,7 @@ class Change:
     where: pl.Expr
     value: pl.Expr
     blanks: bool = False
+    """Whether it makes gaps. In floats NaN would do for null, since all rules take both as one."""
 
     @classmethod
     def to_gap(cls, column: str, where: pl.Expr, gap: float | None = None) -> Self:

@@ -163,13 +163,23 @@ def _separator(text: str, top: int, options: ScanOptions, likely: str) -> str:
         if not (split := _split(found)):
             continue
         # Rows count twice if they agree, and a separator that misses the header loses ties.
-        agreeing = max(Counter(len(record.raw) for record in split).values())
-        # Under the wrong one, a quoted cell's lines pass for rows, and its quotes come apart.
-        paired = not any(
-            text.count(options.quote_char or "\0", each.start, each.end) % 2 for each in found[:-1]
-        )
-        scores[separator] = paired, agreeing + len(split) - split[0].has_values
+        torn = {record.start for record in _torn(found, text, options.quote_char)}
+        widths = Counter(len(record.raw) for record in split if record.start not in torn)
+        scores[separator] = max(widths.values(), default=0) + widths.total() - split[0].has_values
     return max(scores, key=scores.__getitem__) if scores else likely
+
+
+def _torn(found: Sequence[Record], text: str, quote: str | None) -> Iterator[Record]:
+    """The lines of a quoted cell, which pass for rows under the wrong separator."""
+    if quote is None:
+        return
+    opening, inside = re.compile(f"(?:^|[{_SEPARATORS}]){re.escape(quote)}"), False
+    for record in found:
+        line, was_inside = text[record.start : record.end], inside
+        if line.count(quote) % 2:
+            inside = not inside and bool(opening.search(line))
+        if inside or was_inside:
+            yield record
 
 
 def _split(found: Sequence[Record]) -> list[Record]:

@@ -15,7 +15,7 @@ from fastclean.files.csv.readings import Dates, Numbers, Reading
 from fastclean.files.exact import is_vast
 from fastclean.files.source import Part, TypeChanged
 from fastclean.files.text import BadText, Piece, line_ends
-lazy from fastclean.files.csv.plain import read_plain
+lazy from fastclean.files.csv.literals import read_literals
 
 _TRUNCATED = (
     "has too few fields and no line end, so the file looks truncated. If it is whole, end the "
@@ -81,10 +81,9 @@ class CsvPart(Part):
         readings = self.grammar.readings
         numbers = {name: number for number, name in enumerate(readings)}
         read = _by_kernel if block.by_kernel(len(columns)) else _by_polars
+        wanted = {numbers[name]: readings[name] for name in columns}
         values, misfits = [], {}
-        for name, (cells, odd) in zip(
-            columns, read(block, {numbers[n]: readings[n] for n in columns})
-        ):
+        for name, (cells, odd) in zip(columns, read(block, wanted)):
             values.append(cells.alias(name))
             if odd is not None:
                 misfits[name] = odd
@@ -100,23 +99,19 @@ _Column = tuple[pl.Series, pl.DataFrame | None]
 
 
 def _by_kernel(block: Block, readings: Mapping[int, Reading]) -> Iterator[_Column]:
-    """The cells that are plainly spelt straight from their bytes, and the rest from text."""
-    plain = read_plain(
-        block, {n: each for n, each in readings.items() if _is_literal(each, block, n)}
-    )
+    """Simple numbers and dates straight from their bytes, and the rest from text."""
+    literal = {n: each for n, each in readings.items() if _is_literal(each, block, n)}
+    found = read_literals(block, literal)
     for number, reading in readings.items():
-        if number not in plain:
+        if number not in found:
             yield _from_text(reading, block.text(number))
             continue
-        values, left = plain[number]
-        if not len(left):
-            yield values, None
-            continue
-        patch, odd = _from_text(reading, block.text(number, left))
-        yield (
-            values.scatter(left, patch),
-            None if odd is None else odd.with_columns(row=left[odd["row"]]),
-        )
+        values, left = found[number]
+        odd = None
+        if len(left):
+            patch, odd = _from_text(reading, block.text(number, left))
+            values = values.scatter(left, patch)
+        yield values, None if odd is None else odd.with_columns(row=left[odd["row"]])
 
 
 def _by_polars(block: Block, readings: Mapping[int, Reading]) -> Iterator[_Column]:
@@ -145,10 +140,10 @@ def _parse(block: Block, readings: Mapping[int, Reading]) -> list[pl.Series]:
 
 
 def _is_literal(reading: Reading, block: Block, column: int) -> bool:
-    """Whether a cell that looks like a plain number or date is that, and says nothing more."""
+    """Whether a cell that looks like a simple number or date is that, and says nothing more."""
     if not isinstance(reading, Numbers):
         return isinstance(reading, Dates) and not reading.nulls
-    if reading.nulls or reading.tenths or reading.dtype not in (pl.Int64, pl.Float64):
+    if reading.nulls or reading.dtype not in (pl.Int64, pl.Float64) or block.edges.coded[column]:
         return False
-    coded = block.edges.coded[column]
-    return not (coded or (reading.tenths is not None and block.has_ending(column, b".10")))
+    # A column that may yet hold versions is watched as text from its first 1.10 on.
+    return reading.tenths is None or not (reading.tenths or block.has_ending(column, b".10"))

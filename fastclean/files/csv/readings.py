@@ -57,7 +57,7 @@ class Reading:
 
     @property
     def native(self) -> bool:
-        """Whether its cells are spelt as Polars' CSV parser expects."""
+        """Whether its marks are those of Polars' CSV parser, which knows nothing of codes."""
         return False
 
     def read(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:

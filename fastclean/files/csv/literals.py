@@ -1,4 +1,4 @@
-"""Numbers and dates read straight from a block's bytes, where they are plainly spelt."""
+"""Numbers and dates read straight from a block's bytes, where their spelling is simple."""
 
 import functools
 import re
@@ -11,25 +11,28 @@ from numpy.typing import NDArray
 from fastclean.columns.axis import Integers
 from fastclean.files.csv.block import Block
 from fastclean.files.csv.readings import MARKERS, Dates, Numbers, Reading
-from fastclean.kernels.fields import DATE, FLOAT, INTEGER, LEFT, READ, SPELLING, WINDOW, read_fields
+from fastclean.kernels.fields import (
+    DATE,
+    FLOAT,
+    INTEGER,
+    LEFT,
+    MARGIN,
+    READ,
+    SPELLING,
+    WINDOW,
+    as_words,
+    read_fields,
+)
 
 _PARTS = ["%Y", "%m", "%d", "%H", "%M", "%S"]
 _WIDTHS = {"%Y": 4, "%3f": 3, "%6f": 6, "%9f": 9}
 _LITERALS = frozenset("-/.:,Z UTC年月日")
-_UNSHIFTED = (None, "UTC")
 _TICKS = {"ms": 10**3, "us": 10**6, "ns": 10**9}
 _CASES = {case(marker).encode() for marker in MARKERS for case in (str, str.upper, str.title)}
-_GAPS = np.array(
-    [
-        int.from_bytes(text, "little") | len(text) << 56
-        for text in _CASES
-        if len(text) < 8 and text.lower() != b"nan"  # which is a float
-    ],
-    np.uint64,
-)
+_GAPS = as_words(text for text in _CASES if text.lower() != b"nan")  # which is a float
 
 
-def read_plain(
+def read_literals(
     block: Block, readings: Mapping[int, Reading]
 ) -> dict[int, tuple[pl.Series, Integers]]:
     """For each column whose spelling it knows, the values, and the rows that it left null."""
@@ -40,7 +43,7 @@ def read_plain(
     spellings["column"] = list(known)
     values = [np.empty(block.height, np.int64) for _ in known]
     states = np.empty((len(known), block.height), np.uint8)
-    head = bytes(2 * WINDOW) + block.data[: 2 * WINDOW]
+    head = bytes(MARGIN) + block.data[:MARGIN]
     read_fields(
         np.frombuffer(block.data, np.uint8),
         block.ends,
@@ -77,6 +80,8 @@ def _spelling(reading: Reading) -> bytes | None:
 
 def _date_spelling(form: str, dtype: pl.DataType) -> bytes | None:
     """None unless every part has a fixed width, and the dtype holds them all as they are."""
+    if dtype == pl.Time or getattr(dtype, "time_zone", None) not in (None, "UTC"):
+        return None
     second = _TICKS[dtype.time_unit] if isinstance(dtype, pl.Datetime) else 0
     tokens = re.findall(r"%[369]f|%?.", form, re.DOTALL)
     parts = sorted(token for token in tokens if token not in _LITERALS)
@@ -91,14 +96,10 @@ def _date_spelling(form: str, dtype: pl.DataType) -> bytes | None:
         elif token not in _LITERALS:
             spelling["fraction"] = len(least), (places := len(text))
         least, span = text + least, bytes([0 if token in _LITERALS else 9] * len(text)) + span
-    if (
-        len(least) > WINDOW
-        or dtype == pl.Time
-        or getattr(dtype, "time_zone", None) not in _UNSHIFTED
-    ):
+    if len(least) > WINDOW:
         return None
     spelling["kind"], spelling["size"] = DATE, len(least)
     spelling["least"] = list(least.rjust(WINDOW, b"\0"))
     spelling["range"] = list(span.rjust(WINDOW, b"\xff"))
-    spelling["ticks"] = 86_400 * second or 1, second, second // 10**places
+    spelling["ticks"] = 86_400 * second or 1, second, second // 10**places  # a Date counts days
     return spelling.tobytes()
