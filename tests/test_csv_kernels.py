@@ -15,7 +15,7 @@ from fastclean.files.csv.dialect import Dialect
 from fastclean.files.csv.literals import read_literals
 from fastclean.files.csv.parts import CsvPart, Grammar
 from fastclean.files.csv.readings import MARKERS, Dates, Numbers
-from fastclean.files.text import BadText
+from fastclean.files.text import BadText, line_ends
 from tests.strategies import kernels_wanted
 
 DIALECT = Dialect(";")
@@ -54,10 +54,10 @@ EDGES = [
     "-9223372036854775808", "9223372036854775808", "18446744073709551617", "-0", "-0.0", "-.", "5.",
     ".5", "1e+22", "1e-27", "1e-28", "1.5E+01", "e+05", ".e+05", "1e+0a", "1e105", "inf", "NaN",
     "0." + "0" * 26 + "1", "0." + "0" * 40 + "1", "1" + "0" * 256, "1" + "0" * 257 + ".5", "--1",
-    "1.2.3",
+    "1.2.3", "1.5e0", "15e-1", "e5", "1e", "1e-", "1e-1e-1",
 ]  # fmt: skip
 numerals = (
-    st.from_regex(r"-?[1-9]?[0-9]{0,20}[.,]?[0-9]{0,20}([eE][-+][0-9][0-9])?", fullmatch=True)
+    st.from_regex(r"-?[1-9]?[0-9]{0,20}[.,]?[0-9]{0,20}([eE][-+]?[0-9]{1,3})?", fullmatch=True)
     | st.text("019-+.,eE /:", max_size=6)
     | st.sampled_from(EDGES)
     | st.sampled_from([case(each) for each in sorted(MARKERS) for case in (str, str.upper)])
@@ -132,6 +132,20 @@ def test_text(cells, quotes_all, quote):
     for kernels in (True, False):
         with kernels_wanted(kernels):
             found.append([column.to_list() for column in block.cells([0, 2])])
+    assert found[0] == found[1]
+
+
+@given(
+    parts=st.lists(st.sampled_from(['"', '"', ";", "\n", "\r", "a", " ", '"b\n";' * 12, "c" * 60]))
+)
+def test_record_ends(parts):
+    data, found = "".join(parts).encode(), []
+    for kernels in (True, False):
+        with kernels_wanted(kernels):
+            try:
+                found.append(DIALECT.record_ends(data, line_ends(data, ended=True)).tolist())
+            except BadText as bad:
+                found.append(bad.offset)
     assert found[0] == found[1]
 
 

@@ -11,6 +11,7 @@ from fastclean.kernels.views import INLINE
 
 _SPACE, _TAB = b" \t"
 _U = np.uint64
+_ONES = _U(0x0101010101010101)
 _MASKS = np.array([2 ** (8 * size) - 1 for size in range(9)], np.uint64)
 """For the first bytes of a word."""
 
@@ -97,12 +98,22 @@ def _is_padding(at: int) -> Any:
 
 
 @helper
+def _has_byte(word: np.uint64, code: int) -> Any:
+    others = word ^ _U(code) * _ONES
+    return (others - _ONES) & ~others & _ONES << _U(7)
+
+
+@helper
 def _unquote(start: int, end: int, quote: int, out: int) -> int:
     """Copy what is between quotes and give its size, or -1 unless they wrap the whole field."""
     if end - start < 2 or byte_at(start) != quote or byte_at(end - 1) != quote:
         return -1
     at, size = start + 1, 0
     while at < end - 1:
+        if at + 8 < end and not _has_byte(word_at(at), quote):
+            put_word(out + size, word_at(at))
+            at, size = at + 8, size + 8
+            continue
         if byte_at(at) == quote:
             at += 1
             if at == end - 1 or byte_at(at) != quote:

@@ -111,20 +111,31 @@ def _number(end: int, size: int, mark: int, is_float: bool) -> tuple[Any, Any]:
     if not is_float:
         digits, read = _digits(end, size, WINDOW)
         return (digits ^ sign) - sign, read & (_U(size - 1) < _U(_MOST_PLACES))
-    if byte_at(end - 4) | 32 == _E and size > 4:
-        exponent, read = _digits(end, 2, WINDOW)
-        if not read or byte_at(end - 3) not in (_MINUS, _PLUS):
-            return 0, False
-        exponent *= -1 if byte_at(end - 3) == _MINUS else 1
-        end, size = end - 4, size - 4
-    places = _after_last(end, mark)
-    has_mark = np.int64(places < size)
-    digits, read = _digits(end, size - has_mark, places)
+    for attempt in range(2):  # the second is without an exponent
+        places = _after_last(end, mark)
+        has_mark = np.int64(places < size)
+        digits, read = _digits(end, size - has_mark, places)
+        if read or attempt:
+            break
+        exponent, length = _exponent(end)
+        end, size = end - length, size - length
     places = (places & -has_mark) - exponent
     if not read or max(_U(size - has_mark - 1), _U(places)) > _U(_MOST_PLACES):
         return 0, False
     value = _nearest(_U(digits), places)
     return np.float64(value).view(np.int64) | sign << 63, value < _NO_TIES
+
+
+@helper
+def _exponent(end: int) -> tuple[Any, Any]:
+    """Its value and its length, if the field ends in one of up to two digits. Otherwise zeros."""
+    count = 1 + (_ZERO <= byte_at(end - 2) <= _ZERO + 9)
+    value, read = _digits(end, count, WINDOW)
+    sign = byte_at(end - count - 1)
+    length = count + 1 + ((sign == _MINUS) | (sign == _PLUS))
+    if not read or byte_at(end - length) | 32 != _E:
+        return 0, 0
+    return -value if sign == _MINUS else value, length
 
 
 @helper

@@ -56,6 +56,21 @@ def _after(bits: Bits, earlier: Bits) -> Bits:
     return bits << _ONE | earlier >> np.uint64(63)
 
 
+@helper
+def _inside(quotes: Bits, was_inside: Bits) -> Bits:
+    """The bytes from each opening quote to just before its closing one."""
+    for shift in (1, 2, 4, 8, 16, 32):
+        quotes ^= quotes << np.uint64(shift)
+    return quotes ^ (np.uint64(0) - (was_inside >> np.uint64(63)))
+
+
+def _tail(data: Bytes, filler: int) -> Bytes:
+    """What follows the last whole 64 bytes, filled up to as many."""
+    tail = np.full(_LANES, filler, np.uint8)
+    tail[: len(data) % _LANES] = data[len(data) - len(data) % _LANES :]
+    return tail
+
+
 def _room_for(data: Bytes, a: int, b: int, c: int) -> Integers:
     return np.empty(_count(data, a, b, c) + _LANES + _BURST, np.int64)
 
@@ -97,6 +112,30 @@ def _positions(data: Bytes, a: int, b: int, c: int, found: Integers) -> int:
     return count
 
 
+def are_quoted(data: Bytes, separator: int, quote: int, offsets: Integers) -> Flags | None:
+    """Whether each of these bytes is inside quotes. None unless those wrap only whole fields."""
+    inside = np.empty(len(data) // _LANES + 1, np.uint64)
+    if not _find_quoted(data, separator, quote, _tail(data, _LF), inside):
+        return None
+    return (inside.view(np.uint8).take(offsets >> 3) >> (offsets & 7) & 1).astype(bool)
+
+
+@kernel
+def _find_quoted(data: Bytes, separator: int, quote: int, tail: Bytes, out: Bits) -> bool:
+    was_inside = was_closing = np.uint64(0)
+    was_break = ~was_inside
+    for word in range(len(out)):
+        at = address_of(data) + word * _LANES if word < len(out) - 1 else address_of(tail)
+        quotes = _equal(at, quote)
+        breaks = quotes | _equal(at, separator) | _equal(at, _LF) | _equal(at, _CR)
+        out[word] = inside = _inside(quotes, was_inside)
+        closing = quotes & ~inside
+        if quotes & inside & ~_after(breaks, was_break) | _after(closing, was_closing) & ~breaks:
+            return False
+        was_inside, was_closing, was_break = inside, closing, breaks
+    return True
+
+
 @helper
 def _mark_columns(flags: Flags, bits: Bits, marks: Bits, column: int) -> None:
     """Flag the columns that these bytes lie in, where the first of the 64 lies in `column`."""
@@ -114,10 +153,9 @@ def regular_grid(
     fields. `quote` is negative if there is none. Also gives the columns in which a field has
     spaces or tabs at an end, and those in which one starts as `007` or `+44` does.
     """
-    tail, (padded, coded) = np.zeros(_LANES, np.uint8), np.zeros((2, width), dtype=bool)
-    tail[: len(data) % _LANES] = data[len(data) - len(data) % _LANES :]
+    padded, coded = np.zeros((2, width), dtype=bool)
     ends = _room_for(data, separator, _LF, _LF)
-    count = _regular_grid(data, separator, quote, crlf, tail, ends, padded, coded)
+    count = _regular_grid(data, separator, quote, crlf, _tail(data, 0), ends, padded, coded)
     return ends[:count].reshape(-1, width), padded, coded
 
 
@@ -140,10 +178,8 @@ def _regular_grid(
     was_zero, was_blank, has_content = none, none, False
     for start in range(0, whole + 1, _LANES):
         at = address_of(data) + start if start < whole else address_of(tail)
-        quotes = inside = _equal(at, quote) if quote >= 0 else none
-        for shift in (1, 2, 4, 8, 16, 32):
-            inside ^= inside << np.uint64(shift)
-        inside ^= none - (was_inside >> np.uint64(63))
+        quotes = _equal(at, quote) if quote >= 0 else none
+        inside = _inside(quotes, was_inside)
         separators = _equal(at, separator) & ~inside
         lf, cr = _equal(at, _LF) & ~inside, _equal(at, _CR) & ~inside
         row_ends = cr if crlf else lf

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from fastclean.columns.axis import Integers
 from fastclean.files.spans import positions
 from fastclean.files.text import BadText
+from fastclean.kernels import wants_kernel
+lazy from fastclean.kernels.text import are_quoted
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,12 @@ class Dialect:
         return ord(self.quote) if self.quote else -1
 
     def record_ends(self, data: bytes, line_ends: Integers) -> Integers:
+        if not (self.quote and self.quote.encode() in data):
+            return line_ends
+        if wants_kernel(len(data)):
+            codes, marks = np.frombuffer(data, np.uint8), (ord(self.separator), self.quote_code)
+            if (quoted := are_quoted(codes, *marks, line_ends - 1)) is not None:
+                return line_ends.compress(~quoted)
         return self.quoting(data).outside(line_ends - 1) + 1
 
     def quoting(self, data: bytes) -> Quoting:

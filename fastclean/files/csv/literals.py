@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
+import pyarrow as pa
 
 from fastclean.columns.axis import Integers
 from fastclean.files.csv.block import Block
@@ -27,6 +27,7 @@ from fastclean.kernels.fields import (
 _PARTS = ["%Y", "%m", "%d", "%H", "%M", "%S"]
 _WIDTHS = {"%Y": 4, "%3f": 3, "%6f": 6, "%9f": 9}
 _LITERALS = frozenset("-/.:,Z UTC年月日")
+_NONE = np.arange(0)
 _TICKS = {"ms": 10**3, "us": 10**6, "ns": 10**9}
 _CASES = {case(marker).encode() for marker in MARKERS for case in (str, str.upper, str.title)}
 _GAPS = as_words(text for text in _CASES if text.lower() != b"nan")  # which is a float
@@ -55,16 +56,28 @@ def read_literals(
         np.array([each.ctypes.data for each in values], np.uintp),
         states,
     )
-    return {n: _column(values[at], states[at], readings[n].dtype) for at, n in enumerate(known)}
+    # By way of Arrow, all the columns together cost about as much as three alone.
+    validity = np.packbits(states == READ, axis=1, bitorder="little")
+    arrays = [
+        pa.Array.from_buffers(
+            _arrow_type(readings[n].dtype), block.height, [*map(pa.py_buffer, parts)]
+        )
+        for n, *parts in zip(known, validity, values)
+    ]
+    columns = pl.DataFrame(pa.RecordBatch.from_arrays(arrays, [*map(str, known)]))
+    return {
+        n: (
+            column.cast(pl.Date) if readings[n].dtype == pl.Date else column,
+            np.flatnonzero(own == LEFT) if worst == LEFT else _NONE,
+        )
+        for n, column, own, worst in zip(known, columns, states, states.max(axis=1))
+    }
 
 
-def _column(
-    bits: Integers, states: NDArray[np.uint8], dtype: pl.DataType
-) -> tuple[pl.Series, Integers]:
-    values, worst = bits.view(np.float64) if dtype == pl.Float64 else bits, states.max()
-    series = pl.Series(values if worst == READ else np.ma.MaskedArray(values, states != READ))
-    left = np.flatnonzero(states == LEFT) if worst == LEFT else np.arange(0)
-    return series.cast(dtype) if dtype.is_temporal() else series, left
+@functools.cache
+def _arrow_type(dtype: pl.DataType) -> pa.DataType:
+    """Of eight bytes, which Arrow's dates are not."""
+    return pa.int64() if dtype == pl.Date else pl.Series(dtype=dtype).to_arrow().type
 
 
 @functools.lru_cache(maxsize=256)

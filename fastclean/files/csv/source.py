@@ -160,11 +160,12 @@ class CsvSource(ParsedSource):
         self._row_bytes = max(part.piece.size, 1) / max(block.height, 1)
         self._rows_estimate = int(self.file.size_estimate() / self._row_bytes)
         places = list(enumerate(part.lines(block), 1))
+        cells = pl.DataFrame({str(n): c for n, c in enumerate(block.cells(range(len(names))))})
+        texts = cells.select_seq(pl.all().unique(maintain_order=True).implode()).row(0)
+        firsts = cells.select_seq(pl.all().arg_unique().implode()).row(0)
         sample = {}
-        for name, cells in zip(names, block.cells(range(len(names)))):
-            found = dict(zip(texts := cells.to_list(), places))
-            if len(found) - (None in found) < cells.count():
-                found.update(zip(reversed(texts), reversed(places)))  # the first place wins
+        for name, distinct, rows in zip(names, texts, firsts):
+            found = dict(zip(distinct, map(places.__getitem__, rows)))
             found.pop(None, None)
             found.update(self._witnesses[name])
             sample[name] = found
