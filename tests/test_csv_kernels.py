@@ -1,6 +1,7 @@
 """The kernels that read CSV's fields give what Polars gives, bit for bit."""
 
 import datetime as dt
+import tracemalloc
 
 import numpy as np
 import polars as pl
@@ -147,6 +148,18 @@ def test_record_ends(parts):
             except BadText as bad:
                 found.append(bad.offset)
     assert found[0] == found[1]
+
+
+def test_a_column_keeps_no_other_alive():
+    block = Block.of((b"1;" * 49 + b"2\n") * 10_000, DIALECT, 50)
+    readings = dict.fromkeys(range(50), Numbers(pl.Int64()))
+    read_literals(block, readings)  # which loads the kernel
+    tracemalloc.start()
+    kept, _ = read_literals(block, readings)[49]
+    assert kept.sum() == 20_000
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert held < 3 * kept.estimated_size()
 
 
 def test_gaps_and_odd_cells_among_plain_ones(tmp_path):

@@ -2,11 +2,12 @@
 
 import functools
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from fastclean.columns.axis import Integers
 from fastclean.files.csv.block import Block
@@ -27,7 +28,6 @@ from fastclean.kernels.fields import (
 _PARTS = ["%Y", "%m", "%d", "%H", "%M", "%S"]
 _WIDTHS = {"%Y": 4, "%3f": 3, "%6f": 6, "%9f": 9}
 _LITERALS = frozenset("-/.:,Z UTC年月日")
-_NONE = np.arange(0)
 _TICKS = {"ms": 10**3, "us": 10**6, "ns": 10**9}
 _CASES = {case(marker).encode() for marker in MARKERS for case in (str, str.upper, str.title)}
 _GAPS = as_words(text for text in _CASES if text.lower() != b"nan")  # which is a float
@@ -56,22 +56,26 @@ def read_literals(
         np.array([each.ctypes.data for each in values], np.uintp),
         states,
     )
-    # By way of Arrow, all the columns together cost about as much as three alone.
-    validity = np.packbits(states == READ, axis=1, bitorder="little")
+    dtypes = [readings[number].dtype for number in known]
+    columns = _as_columns(values, states == READ, dtypes)
+    left = (
+        np.flatnonzero(own == LEFT) if worst == LEFT else np.arange(0)
+        for own, worst in zip(states, states.max(axis=1))
+    )
+    return dict(zip(known, zip(columns, left)))
+
+
+def _as_columns(
+    values: Sequence[Integers], present: NDArray[np.bool_], dtypes: Sequence[pl.DataType]
+) -> list[pl.Series]:
+    validity = np.packbits(present, axis=1, bitorder="little")
     arrays = [
-        pa.Array.from_buffers(
-            _arrow_type(readings[n].dtype), block.height, [*map(pa.py_buffer, parts)]
-        )
-        for n, *parts in zip(known, validity, values)
+        pa.Array.from_buffers(_arrow_type(dtype), len(own), [pa.py_buffer(bits), pa.py_buffer(own)])
+        for dtype, bits, own in zip(dtypes, validity, values)
     ]
-    columns = pl.DataFrame(pa.RecordBatch.from_arrays(arrays, [*map(str, known)]))
-    return {
-        n: (
-            column.cast(pl.Date) if readings[n].dtype == pl.Date else column,
-            np.flatnonzero(own == LEFT) if worst == LEFT else _NONE,
-        )
-        for n, column, own, worst in zip(known, columns, states, states.max(axis=1))
-    }
+    # A column of a record batch would keep all the others alive.
+    frame = pl.DataFrame(pa.table(arrays, [*map(str, range(len(arrays)))]))
+    return [each.cast(dtype) if dtype == pl.Date else each for each, dtype in zip(frame, dtypes)]
 
 
 @functools.cache
