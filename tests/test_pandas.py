@@ -262,7 +262,14 @@ def test_a_frame_with_no_columns_keeps_its_index():
 def test_a_long_frame_is_blanked_as_a_short_one_is(dtype):
     short = pd.DataFrame({"x": np.array([1, -200, 3, 99] * 2, dtype)})
     blanking = [fc.MarkMissing("x", -200), fc.ValidRange("x", upper=9, action="null")]
-    for steps in [blanking, [*blanking, fc.Impute("x", strategy="mean", indicator=True)]]:
+    filling, dropping = fc.Impute("x", strategy="mean", indicator=True), fc.DropMissing()
+    for steps in [
+        blanking[:1],
+        blanking,
+        [*blanking, filling],
+        [blanking[0], dropping, blanking[1]],
+    ]:
         clean = fc.Recipe(*steps).fit_transform
         long = clean(pd.concat([short] * 2**14, ignore_index=True))
-        pd.testing.assert_frame_equal(long.head(len(short)), clean(short))
+        pd.testing.assert_frame_equal(long.loc[: len(short) - 1], clean(short))
+    assert short["x"].notna().all()

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -84,29 +84,40 @@ class PandasSource(Source):
 
     def output(self, name: str, dtype: pl.DataType) -> pl.Expr:
         """A column to be `restored`. Nulls turn into NaN quickest while they are in cache."""
-        return col(name).fill_null(math.nan) if self._takes_nan(name, dtype) else col(name)
+        worth_it = self.rows >= _LONG and dtype.is_float() and self._is_plain(name)
+        return col(name).fill_null(math.nan) if worth_it else col(name)
 
     def long_floats(self, names: Collection[str]) -> set[str]:
-        """Those of its own columns in which NaN is quicker than null."""
-        return {n for n, dtype in self.schema.items() if n in names and self._takes_nan(n, dtype)}
-
-    def _takes_nan(self, name: str, dtype: pl.DataType) -> bool:
-        return self.rows >= _LONG and dtype.is_float() and self._is_plain(name)
+        """Those of its own columns that are NumPy's float64, unless it is short."""
+        own = (name for name in names if self.rows >= _LONG and name in self._places)
+        return {name for name in own if self.schema[name] == pl.Float64 and self._is_plain(name)}
 
     def restored(
-        self, edited: pl.DataFrame, rows: pl.Series | None, runtime: Runtime
+        self,
+        edited: pl.DataFrame,
+        rows: pl.Series | None,
+        blanks: Mapping[str, pl.Series],
+        runtime: Runtime,
     ) -> pd.DataFrame:
-        """These `rows` of the frame, or all, with the `edited` columns put in or added."""
+        """These `rows` of the frame, or all, with the `edited` columns put in or added.
+
+        `blanks` flags the cells of `long_floats` that are yet to be made NaN.
+        """
         frame = self.frame if rows is None else _taken(self.frame, rows.to_numpy(), runtime)
 
         def array(cells: pl.Series) -> Any:
-            if self._is_plain(name := cells.name):
+            if (name := cells.name) in blanks:
+                values = np.concatenate([piece.to_numpy() for piece in cells.get_chunks()])
+                values[np.flatnonzero(as_array(blanks[name]))] = np.nan
+                return values
+            if self._is_plain(name):
                 return as_array(cells.alias(""))
             old = self._column(name) if rows is None else frame.iloc[:, self._places[name]]
             return replacement(old, self._readings[name], cells.alias(""))
 
         # Floats are copied quickest together, and pandas then takes them as one block.
         floats = [n for n, t in edited.schema.items() if t == pl.Float64 and self._is_plain(n)]
+        floats = [name for name in floats if name not in blanks]
         block = pick(edited, floats).to_numpy(writable=True)
         whole = floats and floats == edited.columns == list(self._places)
         if whole and type(frame) is pd.DataFrame:

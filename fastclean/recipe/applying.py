@@ -57,15 +57,19 @@ def _to_pandas(plan: Plan, program: Program, rows: pl.DataFrame, table: Table) -
     written = {name for each in footprints for name in [*each.changes, *each.adds]}
     numbered = with_row_numbers(rows.lazy()) if program.numbered or drops else rows.lazy()
     source = cast("Converted", table.source).original
-    if floats := source.long_floats(written):
-        program = program.blanking_with_nan(floats)
+    # These are copied to NumPy in any case, and blanking that copy spares another.
+    floats = source.long_floats(written)
+    program, flags = program.leaving_blanks(floats) if floats else (program, {})
     outputs = [source.output(*each) for each in plan.schema.items() if each[0] in written]
-    outputs += [col(ROW)] * drops
+    outputs += map(col, [*flags.values(), *[ROW] * drops])
     select = pl.LazyFrame.select_seq if rows.height < _FEW_ROWS else pl.LazyFrame.select
-    edited = collected(select(program.apply(numbered, rows.height), outputs), rows.height)
+    query = select(program.apply(numbered, rows.height), outputs)
+    only_flags = written == flags.keys() and not drops  # so streaming would keep nothing in cache
+    edited = collected(query, 0 if only_flags else rows.height)
     kept = edited.drop_in_place(ROW) if drops else None
     kept = None if kept is None or len(kept) == rows.height else kept
-    return source.restored(edited, kept, table.runtime)
+    blanks = {name: edited.drop_in_place(flag) for name, flag in flags.items()}
+    return source.restored(edited, kept, blanks, table.runtime)
 
 
 def to_plan(bound: Bound, source: Source, run: dict[str, Any]) -> pl.LazyFrame:

@@ -12,7 +12,6 @@ from fastclean.columns.axis import Integers
 from fastclean.engine.runtime import Runtime
 from fastclean.engine.table import Table
 from fastclean.files.source import FrameSource
-from fastclean.recipe.applying import to_frame
 from fastclean.recipe.fitting import Bound, prepare
 from fastclean.recipe.shortcuts import ColumnStep, directly
 from fastclean.recipe.stages import plan
@@ -49,7 +48,7 @@ class _OnLists:
 
     def __call__(self, lists: pl.Series) -> pl.Series:
         if len(lists) == 1:
-            return pl.Series([self._alone(lists[0])])
+            return self._alone(lists[0]).implode()
         lists = lists.alias(VALUES)
         sizes = lists.list.len().to_numpy().astype(np.int64)
         usual = sizes.sum() / max(len(sizes), 1)
@@ -105,8 +104,9 @@ class _OnLists:
         with _OnThisThread() as runtime:
             table = Table(FrameSource(frame), runtime)
             bound = Bound(planned, prepare(planned, table).rules, frame.schema)
-            cleaned: pl.DataFrame = to_frame(bound, table)
-        return cleaned.get_column(self.output).cast(self.dtype)
+        # Streaming would give pieces, which a list must copy into one.
+        cleaned = bound.program.output(frame.lazy(), frame.height).select(self.output)
+        return cleaned.collect(engine="in-memory").to_series().cast(self.dtype)
 
 
 def _groups(sizes: Integers) -> pl.Series:

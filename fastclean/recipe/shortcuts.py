@@ -51,8 +51,9 @@ def directly(
         return (values if given == dtype else values.cast(dtype)).zip_with(pl.Series(gaps), cells)
 
     if isinstance(step, Impute):
-        fills = by_row(rounded(step.method, "nearest"))
-        return as_cells(np.where(np.isnan(numbers), fills, numbers))
+        filled, gaps = numbers.copy(), np.flatnonzero(np.isnan(numbers))
+        filled[gaps] = rounded(step.method, "nearest")[sizes.cumsum().searchsorted(gaps, "right")]
+        return as_cells(filled)
     if isinstance(step, Cap):
         low, high = rounded("lower", "up"), rounded("upper", "down")
         floor, ceiling = by_row(np.minimum(low, high)), by_row(np.maximum(low, high))

@@ -45,11 +45,10 @@ class Change:
     where: pl.Expr
     value: pl.Expr
     blanks: bool = False
-    """Whether it makes gaps. In floats NaN would do for null, since all rules take both as one."""
 
     @classmethod
-    def to_gap(cls, column: str, where: pl.Expr, gap: float | None = None) -> Self:
-        return cls(column, where, pl.when(where).then(gap).otherwise(col(column)), blanks=True)
+    def to_null(cls, column: str, where: pl.Expr) -> Self:
+        return cls(column, where, pl.when(where).then(None).otherwise(col(column)), blanks=True)
 
 
 @dataclass(frozen=True, eq=False)

@@ -74,7 +74,7 @@ class Bounds(Rule, frozen=True):
             beyond.append(value < lookup.floats(np.maximum(lower, -largest)))
         outside = any_of(beyond or [pl.lit(False) & value.is_null()])
         if self.action == "null":
-            return [Change.to_gap(name, outside)]
+            return [Change.to_null(name, outside)]
         return [
             Drop(name, outside)
             if self.action == "drop"

@@ -27,7 +27,7 @@ class Blank(Rule, frozen=True):
                 coded = value.is_in(cells.implode())
             else:
                 coded = any_of([value == cell for cell in cells] or [value.is_null() & False])
-            edits.append(Change.to_gap(name, coded))
+            edits.append(Change.to_null(name, coded))
         return edits
 
     def statistics(self) -> Iterator[Statistic]:

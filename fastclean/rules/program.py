@@ -1,7 +1,6 @@
 """Rules in order, as one Polars plan."""
 
 import itertools
-import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -210,16 +209,15 @@ class Program:
         working = self.numbered or any(block.leaves_working_columns for block in self.blocks)
         return plan.drop(_WORKING) if working else plan
 
-    def blanking_with_nan(self, columns: Collection[str]) -> Program:
-        """For floats that end in NumPy, which would otherwise take a second pass to get there."""
-
-        def edited(edit: Edit) -> Edit:
+    def leaving_blanks(self, columns: Collection[str]) -> tuple[Program, dict[str, str]]:
+        """With flags, named by column, in place of the last step's blanking of these columns."""
+        *earlier, last = self.blocks
+        edits, flags = list(last.edits), dict[str, str]()
+        for at, edit in enumerate(edits):
             if isinstance(edit, Change) and edit.blanks and edit.column in columns:
-                return Change.to_gap(edit.column, edit.where, math.nan)
-            return edit
-
-        blocks = (replace(block, edits=[*map(edited, block.edits)]) for block in self.blocks)
-        return Program(self.input_schema, tuple(blocks))
+                flags[edit.column] = name = f"{HIDDEN}blank_{at}"
+                edits[at] = Flag(edit.column, edit.where, name)
+        return Program(self.input_schema, (*earlier, replace(last, edits=edits))), flags
 
     def narrowed(self, columns: Collection[str]) -> tuple[Collection[str], Transform | None]:
         if not self.blocks:

@@ -49,7 +49,7 @@ class Range(Rule, frozen=True):
         if self.action == "clip":
             return Change(name, outside, value.clip(floor, ceiling) if tests else value)
         if self.action == "null":
-            return Change.to_gap(name, outside)
+            return Change.to_null(name, outside)
         return flag_or_drop(name, outside, name + self.suffix if self.action == "flag" else None)
 
 
