@@ -11,7 +11,7 @@ from numba import types
 from numpy.typing import NDArray
 
 from fastclean.kernels.jit import Floats, Integers, intrinsic, kernel
-from fastclean.kernels.memory import vector_at
+from fastclean.kernels.memory import address_of, vector_at
 from fastclean.kernels.vectors import sum_of_lanes
 from fastclean.kernels.views import INLINE, MIXER, Views, cell_at
 
@@ -70,7 +70,7 @@ def read_digits(views: Views, pattern_of: Patterns, terms: Floats) -> Floats:
     A pattern's row of `terms` has a weight for each byte read, then those two. Cells with no
     pattern are skipped.
     """
-    numbers, first = np.empty(views[0]), np.int64(terms.ctypes.data)
+    numbers, first = np.empty(views[0]), address_of(terms)
     for row in range(views[0]):
         if pattern_of[row] >= 0:
             at, size = cell_at(views, row)

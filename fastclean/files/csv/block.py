@@ -148,8 +148,7 @@ class Block:
     @cached_property
     def _quote(self) -> str | None:
         """None if the data has none, which parses faster."""
-        quote = self.dialect.quote
-        return quote if quote and quote.encode() in self.data else None
+        return self.dialect.quote_in(self.data)
 
     def parsed(self, dtypes: Mapping[int, pl.DataType]) -> list[pl.Series]:
         """By Polars, which raises for a cell that is not of its column's dtype."""

@@ -30,8 +30,12 @@ class Dialect:
         """For kernels. With no quote, it is one that no byte equals."""
         return ord(self.quote) if self.quote else -1
 
+    def quote_in(self, data: bytes) -> str | None:
+        """Its quote, if the data has one."""
+        return self.quote if self.quote and self.quote.encode() in data else None
+
     def record_ends(self, data: bytes, line_ends: Integers) -> Integers:
-        if not (self.quote and self.quote.encode() in data):
+        if not self.quote_in(data):
             return line_ends
         if wants_kernel(len(data)):
             codes, marks = np.frombuffer(data, np.uint8), (ord(self.separator), self.quote_code)
@@ -41,7 +45,7 @@ class Dialect:
 
     def quoting(self, data: bytes) -> Quoting:
         """Of data that starts with a record."""
-        if self.quote is None or self.quote.encode() not in data:
+        if self.quote is None or not self.quote_in(data):
             return Quoting(np.arange(0), strict=True)
         codes, quotes = np.frombuffer(data, np.uint8), positions(data, ord(self.quote))
         neighbours = np.concatenate([quotes[::2] - 1, quotes[1::2] + 1])

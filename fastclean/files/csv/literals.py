@@ -9,7 +9,7 @@ import polars as pl
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fastclean.columns.axis import Integers
+from fastclean.columns.axis import Floats, Integers
 from fastclean.files.csv.block import Block
 from fastclean.files.csv.readings import MARKERS, Dates, Numbers, Reading
 from fastclean.kernels.fields import (
@@ -24,6 +24,7 @@ from fastclean.kernels.fields import (
     as_words,
     read_fields,
 )
+from fastclean.kernels.jit import addresses
 
 _PARTS = ["%Y", "%m", "%d", "%H", "%M", "%S"]
 _WIDTHS = {"%Y": 4, "%3f": 3, "%6f": 6, "%9f": 9}
@@ -42,7 +43,7 @@ def read_literals(
         return {}
     spellings = np.frombuffer(bytearray(b"".join(known.values())), SPELLING)
     spellings["column"] = list(known)
-    values = [np.empty(block.height, np.int64) for _ in known]
+    values = [np.empty(block.height) for _ in known]  # eight bytes each, whatever the dtype
     states = np.empty((len(known), block.height), np.uint8)
     head = bytes(MARGIN) + block.data[:MARGIN]
     read_fields(
@@ -53,7 +54,7 @@ def read_literals(
         spellings,
         _GAPS,
         np.frombuffer(head, np.uint8),
-        np.array([each.ctypes.data for each in values], np.uintp),
+        addresses(values),
         states,
     )
     dtypes = [readings[number].dtype for number in known]
@@ -66,7 +67,7 @@ def read_literals(
 
 
 def _as_columns(
-    values: Sequence[Integers], present: NDArray[np.bool_], dtypes: Sequence[pl.DataType]
+    values: Sequence[Floats], present: NDArray[np.bool_], dtypes: Sequence[pl.DataType]
 ) -> list[pl.Series]:
     validity = np.packbits(present, axis=1, bitorder="little")
     arrays = [
